@@ -1,0 +1,34 @@
+# Tests and the demo run on $SHARDTOP_SERVER, else a server on PATH, else one
+# that scripts/tool fetches into .tools/ (or $SHARDTOP_TOOLS).
+with_server = SHARDTOP_SERVER="$$(scripts/tool server)" && export SHARDTOP_SERVER &&
+
+SERVERS ?= valkey-9.1 redis-6.2 redis-7.2 redis-8.8
+PKGS ?= ./...
+TESTFLAGS ?=
+
+.PHONY: build demo test integration lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
+
+demo: build
+	@$(with_server) bin/shardtop demo
+
+# Results are never cached, since Go cannot tell when the server has changed.
+test:
+	@$(with_server) go test -count=1 $(TESTFLAGS) $(PKGS)
+
+# The packages whose tests start servers, on each of SERVERS in turn.
+integration:
+	@set -e; pkgs=$$(scripts/integration-packages); \
+	for name in $(SERVERS); do \
+		echo "== $$name"; \
+		server=$$(scripts/tool $$name); \
+		SHARDTOP_SERVER="$$server" go test -count=1 $(TESTFLAGS) $$pkgs; \
+	done
+
+lint:
+	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' $(PKGS))) && test -z "$$files" || \
+		{ echo "run gofmt -w on:" $$files >&2; exit 1; }
+	go vet $(PKGS)
+	@lint=$$(scripts/tool golangci-lint) && "$$lint" run $(PKGS)
