@@ -45,6 +45,11 @@ type Counts struct {
 	Lost   int // commands that a broken connection left unanswered
 }
 
+// cycle is a Command that takes the keys in turn.
+func cycle(command string, keys []string, args ...string) func(int) []string {
+	return func(i int) []string { return append([]string{command, keys[i%len(keys)]}, args...) }
+}
+
 // Run is load under way.
 type Run struct {
 	cancel  context.CancelFunc
@@ -126,8 +131,10 @@ func (r *Run) drive(ctx context.Context, l *Lab, s stream) {
 			if n != n.shard.Primary && !l.shape.Standalone {
 				c.send(context.Background(), []string{"READONLY"})
 			}
-			for sound := true; sound && !p.done() && sleep(ctx, tick); {
-				sound = r.send(c, p.due(time.Now()))
+			for !p.done() && sleep(ctx, tick) {
+				if broken, redirected := r.send(c, p.due(time.Now())); broken || redirected && s.target() != n {
+					break
+				}
 			}
 			c.close()
 		}
@@ -137,38 +144,28 @@ func (r *Run) drive(ctx context.Context, l *Lab, s stream) {
 	}
 }
 
-// send reports whether the connection is still the right one to use.
-func (r *Run) send(c *conn, commands [][]string) (sound bool) {
-	sound = true
+func (r *Run) send(c *conn, commands [][]string) (broken, redirected bool) {
 	for batch := range slices.Chunk(commands, maxPipeline) {
 		results := c.send(context.Background(), batch...)
 		r.mu.Lock()
 		for _, result := range results {
-			err := result.Error()
-			refusal, refused := valkey.IsValkeyErr(err)
-			switch {
-			case err == nil:
-			case valkey.IsValkeyNil(err):
-				r.counts.Misses++
-			case refused:
-				r.counts.Errors++
-			default:
+			if result.NonValkeyError() != nil {
 				r.counts.Lost++
-				sound = false
+				broken = true
 				continue
 			}
 			r.counts.Sent++
-			if refused && demoted(refusal) {
-				sound = false
+			if err := result.Error(); valkey.IsValkeyNil(err) {
+				r.counts.Misses++
+			} else if err != nil {
+				r.counts.Errors++
+				code, _, _ := strings.Cut(err.Error(), " ")
+				redirected = redirected || code == "MOVED" || code == "READONLY"
 			}
 		}
 		r.mu.Unlock()
 	}
-	return sound
-}
-
-func demoted(err *valkey.ValkeyError) bool {
-	return strings.HasPrefix(err.Error(), "MOVED") || strings.HasPrefix(err.Error(), "READONLY")
+	return broken, redirected
 }
 
 // A pacer turns the passing of time into a load's commands.

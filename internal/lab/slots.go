@@ -72,3 +72,38 @@ func (s *Shard) Keys(prefix string, n int) []string {
 
 // Key returns the first of Keys. In braces it is a hash tag for the shard.
 func (s *Shard) Key(prefix string) string { return s.Keys(prefix, 1)[0] }
+
+// MoveSlot migrates a slot and its keys to another shard, by the steps that
+// valkey-cli's reshard takes. It expects that no shard has failed over.
+func (l *Lab) MoveSlot(slot int, to *Shard) error {
+	source, target, number := l.Shards[l.owners[slot].Load()].Primary, to.Primary, strconv.Itoa(slot)
+	if _, err := target.Do("CLUSTER", "SETSLOT", number, "IMPORTING", source.ID); err != nil {
+		return err
+	}
+	if _, err := source.Do("CLUSTER", "SETSLOT", number, "MIGRATING", target.ID); err != nil {
+		return err
+	}
+	migrate := []string{"MIGRATE", loopback, strconv.Itoa(target.Port), "", "0", "5000", "REPLACE"}
+	if l.shape.Password != "" {
+		migrate = append(migrate, "AUTH", l.shape.Password)
+	}
+	for {
+		keys, err := source.Do("CLUSTER", "GETKEYSINSLOT", number, "100")
+		if err != nil {
+			return err
+		}
+		if keys == "" {
+			break
+		}
+		if _, err := source.Do(slices.Concat(migrate, []string{"KEYS"}, strings.Split(keys, "\n"))...); err != nil {
+			return err
+		}
+	}
+	for _, n := range []*Node{target, source} {
+		if _, err := n.Do("CLUSTER", "SETSLOT", number, "NODE", target.ID); err != nil {
+			return err
+		}
+	}
+	l.owners[slot].Store(int32(to.Index))
+	return nil
+}

@@ -42,22 +42,22 @@ func (l *Lab) dataset(t Traffic) dataset {
 func filler(bytes int) string { return strings.Repeat("x", bytes) }
 
 // Fill writes every key that the traffic uses.
-func (l *Lab) Fill(t Traffic) error {
-	d := l.dataset(t)
-	return l.eachKey(d, func(i int) []string { return []string{"SET", d.keys[i], d.value} })
+func (l *Lab) Fill(t Traffic) error { return l.dataset(t).fill(l.Shards...) }
+
+func (d dataset) fill(shards ...*Shard) error {
+	return d.each(shards, func(key string) []string { return []string{"SET", key, d.value} })
 }
 
-// eachKey sends a command for each key, unless it is nil, to the key's shard.
-func (l *Lab) eachKey(d dataset, command func(i int) []string) error {
-	commands := make([][][]string, len(l.Shards))
-	for i, slot := range d.slots {
-		if args := command(i); args != nil {
-			owner := l.owners[slot].Load()
-			commands[owner] = append(commands[owner], args)
+// each sends a command for every key that one of the shards owns.
+func (d dataset) each(shards []*Shard, command func(key string) []string) error {
+	for _, s := range shards {
+		var commands [][]string
+		for i, key := range d.keys {
+			if s.owns(d.slots[i]) {
+				commands = append(commands, command(key))
+			}
 		}
-	}
-	for i, s := range l.Shards {
-		if _, err := s.Leader().DoAll(commands[i]...); err != nil {
+		if _, err := s.Leader().DoAll(commands...); err != nil {
 			return err
 		}
 	}
