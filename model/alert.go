@@ -1,0 +1,111 @@
+package model
+
+import "time"
+
+// Severity ranks an alert.
+type Severity uint8
+
+// The severities. A notice explains a figure and pages nobody.
+const (
+	Healthy Severity = iota
+	Notice
+	Warning
+	Critical
+)
+
+func (s Severity) String() string {
+	return [...]string{"ok", "notice", "warning", "critical"}[min(s, Critical)]
+}
+
+// Label is the severity in at most four capitals.
+func (s Severity) Label() string { return [...]string{"OK", "NOTE", "WARN", "CRIT"}[min(s, Critical)] }
+
+// An Alert is a verdict: which shard is in trouble, why, and what to do.
+type Alert struct {
+	ID       int // the same for as long as it stays open
+	Kind     string
+	Severity Severity
+	Shards   []string // worst first; empty if it concerns the whole deployment
+	Nodes    []string // addresses
+	Since    time.Time
+	Metrics  []Metric // the figures that stand out, the telling one first
+
+	Summary  Sentence
+	Rule     string // what fired, with its thresholds
+	Next     Sentence
+	Unseen   Sentence // what this server cannot reveal, and the command or setting that would
+	Suspects []Suspect
+	Effects  []Alert // that follow from the same cause
+}
+
+// Shard returns the worst shard, or "".
+func (a *Alert) Shard() string {
+	if len(a.Shards) == 0 {
+		return ""
+	}
+	return a.Shards[0]
+}
+
+// SuspectType says what a Suspect is.
+type SuspectType string
+
+// The types of Suspect.
+const (
+	KeySuspect     SuspectType = "key"
+	SlotSuspect    SuspectType = "slot"
+	CommandSuspect SuspectType = "command"
+	ClientSuspect  SuspectType = "client"
+	PrefixSuspect  SuspectType = "prefix"
+)
+
+// Basis says how sure a Suspect is.
+type Basis string
+
+// A server reported an observed suspect doing it. An inferred one only fits what was seen.
+const (
+	Observed Basis = "observed"
+	Inferred Basis = "inferred"
+)
+
+// A Suspect is something that may be causing an alert.
+type Suspect struct {
+	Type   SuspectType
+	Name   Sentence
+	Detail Sentence
+	Basis  Basis
+	Source string // the command that revealed it
+}
+
+// Line describes the suspect in a few words: "key activity:1 (GET, 1.5 MB, 15/s)".
+func (s Suspect) Line() Sentence {
+	doubt := ""
+	if s.Basis == Inferred {
+		doubt = "perhaps "
+	}
+	return Say("{}{} {} ({})", doubt, s.Type, s.Name, s.Detail)
+}
+
+// EventKind says what happened.
+type EventKind string
+
+// The kinds of Event.
+const (
+	Failover      EventKind = "failover"
+	Restart       EventKind = "restart"
+	NodeAdded     EventKind = "node-added"
+	NodeRemoved   EventKind = "node-removed"
+	SlotsMoved    EventKind = "slots-moved"
+	FullSync      EventKind = "full-sync"
+	ConfigChanged EventKind = "config-changed"
+	StatsReset    EventKind = "stats-reset"
+	Marked        EventKind = "mark"
+)
+
+// An Event is something that happened at one time.
+type Event struct {
+	Time    time.Time
+	Kind    EventKind
+	Shard   string
+	Addr    string
+	Summary Sentence
+}

@@ -1,0 +1,202 @@
+package model
+
+// A Field is a line of INFO, CLUSTER INFO or CONFIG GET that is looked up by index. Info keeps all other lines too.
+type Field uint8
+
+// The fields, by the reply that holds them.
+const (
+	RedisVersion Field = iota
+	ValkeyVersion
+	ServerName
+	RedisMode
+	ServerMode
+	RunID
+	ServerTimeMicros
+	UptimeSeconds
+	IOThreadsActive
+	AvailabilityZone
+	ConnectedClients
+	ClusterConnections
+	MaxClients
+	BlockedClientCount
+	PausedActions
+	UsedMemory
+	UsedMemoryRSS
+	SystemMemory
+	MaxMemory
+	MaxMemoryPolicy
+	MemNotCountedForEvict
+	MemClientsNormal
+	AllocatorFragBytes
+	LoadingData
+	LoadingPercent
+	LoadingETASeconds
+	RDBSaveInProgress
+	RDBLastSaveStatus
+	AOFEnabled
+	AOFLastWriteStatus
+	AOFLastRewriteStatus
+	LatestForkMicros
+	TotalForks
+	TotalConnections
+	TotalCommands
+	TotalNetInput
+	TotalNetOutput
+	TotalNetReplInput
+	TotalNetReplOutput
+	TotalRejected
+	TotalErrors
+	SyncFull
+	ExpiredKeys
+	EvictedKeys
+	KeyspaceHits
+	KeyspaceMisses
+	RoleName
+	MasterHost
+	MasterPort
+	MasterLinkStatus
+	MasterLinkDownSeconds
+	MasterSyncInProgress
+	MasterSyncPercent
+	ReplicaOffset
+	ReplID
+	ReplOffset
+	BacklogBytes
+	CPUSys
+	CPUUser
+	CPUSysMainThread
+	CPUUserMainThread
+	ActiveTimeMainThread
+	ClusterEnabled
+
+	ClusterState
+	SlotsAssigned
+	SlotsOK
+	KnownNodes
+	ClusterSize
+	CurrentEpoch
+	MyEpoch
+	ActiveMigrations
+
+	SlowLogMicros
+	SlowLogLength
+	LargeRequestBytes
+	LargeReplyBytes
+	NodeTimeoutMillis
+	RequireFullCoverage
+	SlotStatsEnabled
+	OutputBufferLimits
+	StopWritesOnSaveError
+	LazyUserDel
+	IOThreads
+	ActiveDefrag
+
+	numFields
+)
+
+var fieldNames = [numFields]string{
+	RedisVersion:          "redis_version",
+	ValkeyVersion:         "valkey_version",
+	ServerName:            "server_name",
+	RedisMode:             "redis_mode",
+	ServerMode:            "server_mode",
+	RunID:                 "run_id",
+	ServerTimeMicros:      "server_time_usec",
+	UptimeSeconds:         "uptime_in_seconds",
+	IOThreadsActive:       "io_threads_active",
+	AvailabilityZone:      "availability_zone",
+	ConnectedClients:      "connected_clients",
+	ClusterConnections:    "cluster_connections",
+	MaxClients:            "maxclients",
+	BlockedClientCount:    "blocked_clients",
+	PausedActions:         "paused_actions",
+	UsedMemory:            "used_memory",
+	UsedMemoryRSS:         "used_memory_rss",
+	SystemMemory:          "total_system_memory",
+	MaxMemory:             "maxmemory",
+	MaxMemoryPolicy:       "maxmemory_policy",
+	MemNotCountedForEvict: "mem_not_counted_for_evict",
+	MemClientsNormal:      "mem_clients_normal",
+	AllocatorFragBytes:    "allocator_frag_bytes",
+	LoadingData:           "loading",
+	LoadingPercent:        "loading_loaded_perc",
+	LoadingETASeconds:     "loading_eta_seconds",
+	RDBSaveInProgress:     "rdb_bgsave_in_progress",
+	RDBLastSaveStatus:     "rdb_last_bgsave_status",
+	AOFEnabled:            "aof_enabled",
+	AOFLastWriteStatus:    "aof_last_write_status",
+	AOFLastRewriteStatus:  "aof_last_bgrewrite_status",
+	LatestForkMicros:      "latest_fork_usec",
+	TotalForks:            "total_forks",
+	TotalConnections:      "total_connections_received",
+	TotalCommands:         "total_commands_processed",
+	TotalNetInput:         "total_net_input_bytes",
+	TotalNetOutput:        "total_net_output_bytes",
+	TotalNetReplInput:     "total_net_repl_input_bytes",
+	TotalNetReplOutput:    "total_net_repl_output_bytes",
+	TotalRejected:         "rejected_connections",
+	TotalErrors:           "total_error_replies",
+	SyncFull:              "sync_full",
+	ExpiredKeys:           "expired_keys",
+	EvictedKeys:           "evicted_keys",
+	KeyspaceHits:          "keyspace_hits",
+	KeyspaceMisses:        "keyspace_misses",
+	RoleName:              "role",
+	MasterHost:            "master_host",
+	MasterPort:            "master_port",
+	MasterLinkStatus:      "master_link_status",
+	MasterLinkDownSeconds: "master_link_down_since_seconds",
+	MasterSyncInProgress:  "master_sync_in_progress",
+	MasterSyncPercent:     "master_sync_perc",
+	ReplicaOffset:         "slave_repl_offset",
+	ReplID:                "master_replid",
+	ReplOffset:            "master_repl_offset",
+	BacklogBytes:          "repl_backlog_size",
+	CPUSys:                "used_cpu_sys",
+	CPUUser:               "used_cpu_user",
+	CPUSysMainThread:      "used_cpu_sys_main_thread",
+	CPUUserMainThread:     "used_cpu_user_main_thread",
+	ActiveTimeMainThread:  "used_active_time_main_thread",
+	ClusterEnabled:        "cluster_enabled",
+
+	ClusterState:     "cluster_state",
+	SlotsAssigned:    "cluster_slots_assigned",
+	SlotsOK:          "cluster_slots_ok",
+	KnownNodes:       "cluster_known_nodes",
+	ClusterSize:      "cluster_size",
+	CurrentEpoch:     "cluster_current_epoch",
+	MyEpoch:          "cluster_my_epoch",
+	ActiveMigrations: "cluster_slot_migration_active_tasks",
+
+	SlowLogMicros:         "slowlog-log-slower-than",
+	SlowLogLength:         "slowlog-max-len",
+	LargeRequestBytes:     "commandlog-request-larger-than",
+	LargeReplyBytes:       "commandlog-reply-larger-than",
+	NodeTimeoutMillis:     "cluster-node-timeout",
+	RequireFullCoverage:   "cluster-require-full-coverage",
+	SlotStatsEnabled:      "cluster-slot-stats-enabled",
+	OutputBufferLimits:    "client-output-buffer-limit",
+	StopWritesOnSaveError: "stop-writes-on-bgsave-error",
+	LazyUserDel:           "lazyfree-lazy-user-del",
+	IOThreads:             "io-threads",
+	ActiveDefrag:          "activedefrag",
+}
+
+var fieldsByName = func() map[string]Field {
+	byName := make(map[string]Field, numFields)
+	for f, name := range fieldNames {
+		byName[name] = Field(f)
+	}
+	return byName
+}()
+
+func (f Field) String() string { return fieldNames[f] }
+
+// Limits are the settings that INFO itself reports, and so are known even where CONFIG is refused.
+var Limits = []Field{MaxMemory, MaxMemoryPolicy, MaxClients, BacklogBytes, AOFEnabled}
+
+// Settings are all that CONFIG GET is ever asked for. None of them is a secret.
+var Settings = []Field{
+	SlowLogMicros, SlowLogLength, LargeRequestBytes, LargeReplyBytes, NodeTimeoutMillis, RequireFullCoverage,
+	SlotStatsEnabled, OutputBufferLimits, StopWritesOnSaveError, LazyUserDel, IOThreads, ActiveDefrag,
+}

@@ -1,0 +1,131 @@
+package model
+
+import (
+	"math"
+	"time"
+)
+
+// Names under which History keeps a Moment's Total and Median beside its shards.
+const (
+	TotalSeries  = " total"
+	MedianSeries = " median"
+)
+
+// An Extent is the lowest and highest value over a stretch of time. Both are NaN in a gap.
+type Extent struct{ Min, Max float32 }
+
+// Gap returns the Extent of no values.
+func Gap() Extent { return Extent{Min: float32(math.NaN()), Max: float32(math.NaN())} }
+
+// Known reports whether there was any value.
+func (e Extent) Known() bool { return Known(float64(e.Max)) }
+
+// Union returns the extent of both.
+func (e Extent) Union(o Extent) Extent {
+	if !e.Known() || o.Min < e.Min {
+		e.Min = o.Min
+	}
+	if !e.Known() || o.Max > e.Max {
+		e.Max = o.Max
+	}
+	return e
+}
+
+// Each tier holds tierBuckets buckets of its width: 5 minutes, 50 minutes, 10 hours and 10 days.
+const tierBuckets = 300
+
+var tierWidths = [...]time.Duration{time.Second, 10 * time.Second, 2 * time.Minute, 48 * time.Minute}
+
+// History keeps the charted metrics of each shard in bounded memory, ever coarser with age. Buckets hold extremes,
+// so a spike of one sample survives. The zero History is empty.
+type History struct {
+	tracks map[string]*track
+	last   time.Time
+}
+
+type track [len(tierWidths)]tier
+
+// A tier is a ring of buckets, numbered by their time over the tier's width.
+type tier struct {
+	origin, newest int64
+	buckets        [][NumCharted]Extent
+}
+
+// Add takes in the next Moment.
+func (h *History) Add(m *Moment) {
+	// Rates describe the time since the previous round, unless rounds were missed.
+	from := m.Time
+	if m.Time.Sub(h.last) <= 2*m.Interval {
+		from = h.last.Add(min(time.Second, m.Time.Sub(h.last)))
+	}
+	h.last = m.Time
+	h.add(TotalSeries, &m.Total, from)
+	h.add(MedianSeries, &m.Median, from)
+	for i := range m.Shards {
+		h.add(m.Shards[i].Name, &m.Shards[i].Values, from)
+	}
+}
+
+func (h *History) add(name string, values *Values, from time.Time) {
+	if h.tracks == nil {
+		h.tracks = map[string]*track{}
+	}
+	if h.tracks[name] == nil {
+		h.tracks[name] = new(track)
+	}
+	for i, width := range tierWidths {
+		last := bucketOf(h.last, width)
+		for n := max(bucketOf(from, width), last-tierBuckets+1); n <= last; n++ {
+			bucket := h.tracks[name][i].advance(n)
+			for m := range bucket {
+				v := float32(values[m])
+				bucket[m] = bucket[m].Union(Extent{Min: v, Max: v})
+			}
+		}
+	}
+}
+
+func bucketOf(t time.Time, width time.Duration) int64 { return t.UnixMicro() / width.Microseconds() }
+
+// advance empties the buckets up to n that are new, and returns the newest.
+func (t *tier) advance(n int64) *[NumCharted]Extent {
+	if t.buckets == nil || n-t.newest > tierBuckets {
+		*t = tier{origin: n, newest: n - 1}
+	}
+	for t.newest < n {
+		t.newest++
+		if len(t.buckets) < tierBuckets {
+			t.buckets = append(t.buckets, [NumCharted]Extent{})
+		}
+		for m := range NumCharted {
+			t.at(t.newest)[m] = Gap()
+		}
+	}
+	return t.at(t.newest)
+}
+
+func (t *tier) at(n int64) *[NumCharted]Extent { return &t.buckets[(n-t.origin)%tierBuckets] }
+
+// Series cuts the time after from, up to and including to, into columns, and returns a charted metric's extent in each.
+func (h *History) Series(name string, m Metric, from, to time.Time, columns int) []Extent {
+	series := make([]Extent, max(columns, 0))
+	track := h.tracks[name]
+	step := to.Sub(from) / time.Duration(max(columns, 1))
+	for c := range series {
+		series[c] = Gap()
+		if track == nil || m >= NumCharted {
+			continue
+		}
+		start, end := from.Add(step*time.Duration(c)), from.Add(step*time.Duration(c+1))
+		i := 0
+		for i < len(tierWidths)-1 && h.last.Sub(start) >= tierBuckets*tierWidths[i] {
+			i++
+		}
+		t, last := &track[i], bucketOf(end, tierWidths[i])
+		first := min(bucketOf(start, tierWidths[i])+1, last)
+		for n := max(first, t.origin, t.newest-tierBuckets+1); n <= min(last, t.newest); n++ {
+			series[c] = series[c].Union(t.at(n)[m])
+		}
+	}
+	return series
+}

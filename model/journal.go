@@ -1,0 +1,82 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// The most that a Journal keeps. The oldest go first.
+const (
+	maxIncidents = 2000
+	maxEvents    = 5000
+	maxLogged    = 5000
+)
+
+// An Incident is an alert from its opening to its close.
+type Incident struct {
+	Alert           // as it last stood at its highest severity, with the suspects and effects that it ever had
+	Until time.Time // zero while it is open
+}
+
+// A Journal gathers what Moments report only once. Each list is oldest first.
+type Journal struct {
+	Incidents []Incident
+	Events    []Event
+	Log       []Logged
+}
+
+// Add takes in the next Moment.
+func (j *Journal) Add(m *Moment) {
+	open := make(map[int]*Alert, len(m.Alerts))
+	for i := range m.Alerts {
+		open[m.Alerts[i].ID] = &m.Alerts[i]
+	}
+	for i := range j.Incidents {
+		switch in := &j.Incidents[i]; {
+		case !in.Until.IsZero():
+		case open[in.ID] == nil:
+			in.Until = m.Time
+		default:
+			in.update(*open[in.ID])
+			delete(open, in.ID)
+		}
+	}
+	for _, a := range m.Alerts {
+		if open[a.ID] != nil {
+			j.Incidents = append(j.Incidents, Incident{Alert: a})
+		}
+	}
+	for len(j.Incidents) > maxIncidents && !j.Incidents[0].Until.IsZero() {
+		j.Incidents = j.Incidents[1:]
+	}
+	j.Events = keepLast(append(j.Events, m.Events...), maxEvents)
+	j.Log = keepLast(append(j.Log, m.Log...), maxLogged)
+}
+
+func (in *Incident) update(now Alert) {
+	kept, other := now, in.Alert
+	if now.Severity < in.Severity {
+		kept, other = other, kept
+	}
+	kept.Shards = union(kept.Shards, other.Shards, func(a, b string) bool { return a == b })
+	kept.Suspects = union(kept.Suspects, other.Suspects, func(a, b Suspect) bool { return a.Type == b.Type })
+	kept.Effects = union(kept.Effects, other.Effects, func(a, b Alert) bool { return a.Kind == b.Kind && a.Shard() == b.Shard() })
+	in.Alert = kept
+}
+
+func union[T any](kept, other []T, same func(a, b T) bool) []T {
+	kept = slices.Clip(kept)
+	for _, o := range other {
+		if !slices.ContainsFunc(kept, func(k T) bool { return same(k, o) }) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
+// Snapshot returns a copy that later calls of Add leave alone.
+func (j *Journal) Snapshot() Journal {
+	return Journal{Incidents: slices.Clone(j.Incidents), Events: slices.Clip(j.Events), Log: slices.Clip(j.Log)}
+}
+
+func keepLast[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

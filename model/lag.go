@@ -1,0 +1,118 @@
+package model
+
+import (
+	"math"
+	"net"
+	"slices"
+	"time"
+)
+
+// A Trail is the replication offsets that a node was seen to have, back to the one that its slowest replica has reached.
+type Trail struct {
+	ReplID string
+	Steps  []Step
+}
+
+// A Step is an offset that the node had reached by a time.
+type Step struct {
+	By     time.Time
+	Offset float64
+}
+
+// A trail keeps minSteps for replicas that answer late, and is thinned at maxSteps.
+const minSteps, maxSteps = 4, 128
+
+func (t *Trail) add(s *Sample) {
+	id, offset := s.Info.Text(ReplID), s.Info.Num(ReplOffset)
+	if id != t.ReplID || len(t.Steps) > 0 && offset < t.Steps[len(t.Steps)-1].Offset {
+		*t = Trail{ReplID: id}
+	}
+	if len(t.Steps) == maxSteps {
+		thinned := t.Steps[:0]
+		for i := 0; i < maxSteps; i += 2 {
+			thinned = append(thinned, t.Steps[i])
+		}
+		t.Steps = thinned
+	}
+	if Known(offset) {
+		t.Steps = append(t.Steps, Step{By: s.Received, Offset: offset})
+	}
+}
+
+// forget drops the steps before the last one that is at or below offset.
+func (t *Trail) forget(offset float64) {
+	drop := 0
+	for drop < len(t.Steps)-minSteps && t.Steps[drop+1].Offset <= offset {
+		drop++
+	}
+	t.Steps = slices.Delete(t.Steps, 0, drop)
+}
+
+// behind measures a replica that had reached offset when it was asked. Only steps from before then count: against
+// a later one, a replica that keeps up would seem to lack the writes in between.
+func (t *Trail) behind(offset float64, asked time.Time) (seconds, bytes float64, lag Lag) {
+	steps := t.Steps
+	if offset >= steps[len(steps)-1].Offset {
+		return 0, 0, Lag{}
+	}
+	for len(steps) > 0 && steps[len(steps)-1].By.After(asked) {
+		steps = steps[:len(steps)-1]
+	}
+	if len(steps) == 0 {
+		return math.NaN(), math.NaN(), Lag{LikelySeconds: math.NaN()}
+	}
+	missed := slices.IndexFunc(steps, func(s Step) bool { return s.Offset > offset })
+	if missed < 0 {
+		return 0, 0, Lag{}
+	}
+	seconds, bytes = asked.Sub(steps[missed].By).Seconds(), steps[len(steps)-1].Offset-offset
+	lag = Lag{LikelySeconds: seconds}
+	if first, last := t.Steps[0], t.Steps[len(t.Steps)-1]; missed == 0 && last.Offset > first.Offset {
+		writeRate := (last.Offset - first.Offset) / last.By.Sub(first.By).Seconds()
+		lag.LikelySeconds = max(seconds, bytes/writeRate)
+	}
+	lag.AtLeast = missed == 0 && lag.LikelySeconds >= 1
+	return seconds, bytes, lag
+}
+
+// measureLag sets the lag of each replica in a shard.
+func (d *Deriver) measureLag(shard *Shard) {
+	primary := shard.Primary()
+	trail := &d.Tracks[primary.ID].Trail
+	slowest := math.Inf(1)
+	for i := range shard.Replicas() {
+		n := &shard.Replicas()[i]
+		t := d.Tracks[n.ID]
+		t.Trail.forget(math.Inf(1))
+		n.Lag.LikelySeconds = math.NaN()
+		if !primary.Answering() || len(trail.Steps) == 0 {
+			continue
+		}
+		if offset := t.Info.Num(ReplicaOffset); t.Info.Text(ReplID) == trail.ReplID && Known(offset) {
+			slowest = min(slowest, offset)
+			if n.State == StateUp {
+				n.Values[LagSeconds], n.Values[LagBytes], n.Lag = trail.behind(offset, t.Sent)
+			}
+		}
+		// Just after a full sync the primary shows offset 0, which is no lag.
+		if link, ok := primary.Downstream(n); ok && !n.Answering() && link.State == "online" && link.AckedOffset > 0 {
+			n.Values[LagBytes] = max(0, primary.Info.Num(ReplOffset)-link.AckedOffset)
+			n.Values[LagSeconds] = link.AckAgeSeconds
+			n.Lag = Lag{LikelySeconds: link.AckAgeSeconds, Reported: true}
+		}
+	}
+	trail.forget(slowest)
+}
+
+// Downstream returns the node's view of one of its replicas, if that is attached.
+func (n *Node) Downstream(replica *Node) (Downstream, bool) {
+	_, port, _ := net.SplitHostPort(replica.Addr)
+	links := n.Info.Downstreams()
+	i := slices.IndexFunc(links, func(l Downstream) bool {
+		return l.Addr == replica.Addr || l.Addr == net.JoinHostPort(replica.IP, port)
+	})
+	if i < 0 {
+		return Downstream{}, false
+	}
+	return links[i], true
+}

@@ -1,0 +1,227 @@
+package model
+
+import (
+	"iter"
+	"time"
+)
+
+// A Moment is the deployment at one round: shards, nodes, rates, events and alerts.
+type Moment struct {
+	Time     time.Time
+	Interval time.Duration
+	Mode     Mode
+	Shards   []Shard // in the order of their names
+	Total    Values  // over the shards that are known
+	Median   Values  // over the shards that own slots, or over all outside a cluster
+
+	Leftovers []Member // rows of the cluster's table that are no members: slotless, and joining or without an address
+	Disputes  []Dispute
+
+	Alerts []Alert // open, worst first
+	Events []Event // new in this round
+	Log    []Logged
+}
+
+// Logged is a log entry with the place where it was logged.
+type Logged struct {
+	Shard, Addr string
+	Seen        time.Time // the round that brought it
+	LogEntry
+}
+
+// A Shard is a primary with its replicas.
+type Shard struct {
+	Name    string
+	Slots   Slots
+	Nodes   []Node // never empty; the primary comes first
+	Values  Values
+	Partial bool // some node's figures are missing from the sums
+}
+
+// Primary returns the node that leads the shard.
+func (s *Shard) Primary() *Node { return &s.Nodes[0] }
+
+// Replicas returns the other nodes, a failed former primary among them.
+func (s *Shard) Replicas() []Node { return s.Nodes[1:] }
+
+// Cell writes one of the shard's values for a column.
+func (s *Shard) Cell(m Metric) string {
+	if m == LagSeconds {
+		for i := range s.Nodes {
+			if n := &s.Nodes[i]; n.Values[m] == s.Values[m] {
+				return n.Cell(m)
+			}
+		}
+	}
+	return m.Cell(s.Values[m])
+}
+
+// State is how a node is doing.
+type State string
+
+// The states.
+const (
+	StateUp          State = "up"
+	StateLoading     State = "loading"
+	StateSyncing     State = "syncing"
+	StateBusy        State = "busy"
+	StateStalled     State = "stalled"
+	StateDown        State = "down"
+	StateUnreachable State = "unreachable" // from here only: its peers are in touch with it
+	StateDenied      State = "denied"
+)
+
+// A Node is one server at one round.
+type Node struct {
+	Member
+	State  State
+	Fault  Fault
+	Reason string    // why it is not up
+	Since  time.Time // when it entered this state
+	SeenAt time.Time // of its last INFO; zero if there never was one
+
+	Values   Values        // all unknown while it has a Fault, except the lag that its primary reports
+	Commands []CommandRate // that clients called in the last interval
+	Errors   []ErrorRate
+	Lag      Lag
+	// CPUInflated says that I/O threads make the engine spin while it waits, and that the server reports nothing better.
+	CPUInflated bool
+
+	// The last replies, however old, and the INFO before that.
+	Info, Cluster, Config Info
+	Before                Info
+	ElapsedSeconds        float64 // from Before to Info
+
+	Evidence []Probe // the latest on each topic
+	Refused  []Refusal
+	LogLost  int // since the start
+}
+
+// Answering reports whether the node's last poll brought INFO.
+func (n *Node) Answering() bool { return n.Fault == NoFault }
+
+// Probe returns the latest answer on a topic, or the zero Probe.
+func (n *Node) Probe(topic Topic) Probe {
+	for _, p := range n.Evidence {
+		if p.Topic == topic {
+			return p
+		}
+	}
+	return Probe{}
+}
+
+// Cell writes one of the node's values for a column.
+func (n *Node) Cell(m Metric) string {
+	switch v := n.Values[m]; {
+	case m == LagSeconds && n.Lag.AtLeast:
+		return ">" + Seconds.Format(float64(int(v)))
+	case m == CPUPercent && n.CPUInflated && Known(v):
+		return "~" + m.Cell(v)
+	default:
+		return m.Cell(v)
+	}
+}
+
+// Lag qualifies a replica's LagSeconds.
+type Lag struct {
+	AtLeast bool // it is behind every offset that was seen, so the figure is a lower bound
+	// LikelySeconds is LagSeconds or, when that is a lower bound, the missing bytes over the rate of writes.
+	LikelySeconds float64
+	Reported      bool // the replica is silent, and this is its primary's word
+}
+
+// A CommandRate is one command's use, per second.
+type CommandRate struct {
+	Name     string // as in commandstats; see CommandTitle
+	Class    Class
+	Calls    float64
+	Micros   float64
+	Rejected float64 // before running, and so not among the Calls
+	Failed   float64
+}
+
+// An ErrorRate is the replies with one error code, per second.
+type ErrorRate struct {
+	Code string
+	Rate float64
+}
+
+// Nodes yields every node with its shard.
+func (m *Moment) Nodes() iter.Seq2[*Shard, *Node] {
+	return func(yield func(*Shard, *Node) bool) {
+		for i := range m.Shards {
+			for j := range m.Shards[i].Nodes {
+				if !yield(&m.Shards[i], &m.Shards[i].Nodes[j]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Shard returns the shard of that name, or nil.
+func (m *Moment) Shard(name string) *Shard {
+	for i := range m.Shards {
+		if m.Shards[i].Name == name {
+			return &m.Shards[i]
+		}
+	}
+	return nil
+}
+
+// Census counts the nodes that are up, and all nodes.
+func (m *Moment) Census() (up, all int) {
+	for _, n := range m.Nodes() {
+		all++
+		if n.State == StateUp {
+			up++
+		}
+	}
+	return up, all
+}
+
+// Server names the product and version of the first node that has said, or is "".
+func (m *Moment) Server() string {
+	for _, n := range m.Nodes() {
+		if server := n.Info.Server(); server != "" {
+			return server
+		}
+	}
+	return ""
+}
+
+// UnservedSlots counts the slots of a cluster that have no owner, or one that is down or agreed to have failed.
+func (m *Moment) UnservedSlots() int {
+	if m.Mode != Cluster {
+		return 0
+	}
+	served := 0
+	for i := range m.Shards {
+		if p := m.Shards[i].Primary(); p.State != StateDown && !p.Failed {
+			served += m.Shards[i].Slots.Count()
+		}
+	}
+	return max(0, SlotCount-served)
+}
+
+// A BlindSpot is a command that some nodes refuse.
+type BlindSpot struct {
+	Refusal
+	Nodes int
+}
+
+// BlindSpots lists the refused commands.
+func (m *Moment) BlindSpots() []BlindSpot {
+	var spots []BlindSpot
+	index := map[string]int{}
+	for _, n := range m.Nodes() {
+		for _, r := range n.Refused {
+			if _, ok := index[r.Command]; !ok {
+				index[r.Command] = len(spots)
+				spots = append(spots, BlindSpot{Refusal: r})
+			}
+			spots[index[r.Command]].Nodes++
+		}
+	}
+	return spots
+}

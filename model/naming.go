@@ -1,0 +1,217 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Naming is the grouping of a roster into shards, and the names that they have been given.
+type Naming struct {
+	Serial    int // of the roster
+	Named     int // names given so far
+	Groups    []Group
+	Leftovers []Member
+	Places    map[string]Place // by Member.ID
+
+	// The slots of each shard when moves were last reported, and whether they may have moved since.
+	Reported   map[string]Slots
+	ReportedAt time.Time
+	Unreported bool
+}
+
+// A Group is the members of one shard, the primary first.
+type Group struct {
+	Name    string
+	Members []Member
+}
+
+// A Place is where a node stands in the deployment.
+type Place struct {
+	Shard, Addr string
+	Leads       bool
+}
+
+// moveReportEvery keeps a long reshard from flooding the timeline.
+const moveReportEvery = 10 * time.Second
+
+// regroup follows a change of roster. A shard keeps its name for as long as any of its nodes stays with it.
+func (d *Deriver) regroup(roster *Roster) {
+	n := &d.Naming
+	old, oldGroups := n.Places, n.Groups
+	var groups []Group
+	groups, n.Leftovers = group(roster)
+	n.Serial, n.Groups, n.Unreported = roster.Serial, n.name(groups, roster.Mode), true
+
+	places := map[string]Place{}
+	for _, g := range n.Groups {
+		for i, m := range g.Members {
+			places[m.ID] = Place{Shard: g.Name, Addr: m.Addr, Leads: i == 0}
+		}
+	}
+	// Until some node has answered, the roster is only the addresses that the user gave.
+	discovered := false
+	for _, t := range d.Tracks {
+		discovered = discovered || t.Info.Known()
+	}
+	for _, id := range slices.Sorted(maps.Keys(old)) {
+		if _, stays := places[id]; !stays {
+			if discovered {
+				d.event(NodeRemoved, id, "no longer has {}", d.addr(id))
+			}
+			delete(d.Tracks, id)
+		}
+	}
+	if !discovered && len(old) > 0 {
+		d.Naming, d.Tracks = Naming{}, nil
+		d.regroup(roster)
+		return
+	}
+	n.Places = places
+	if d.Tracks == nil {
+		d.Tracks = map[string]*Track{}
+	}
+	for _, g := range n.Groups {
+		for _, m := range g.Members {
+			if d.Tracks[m.ID] == nil {
+				d.Tracks[m.ID] = &Track{Fault: Silent, Reason: "no answer yet", GrowthBytes: math.NaN()}
+				if discovered {
+					d.event(NodeAdded, m.ID, "has a new {}, {}", m.Role, d.addr(m.ID))
+				}
+			}
+		}
+		i := slices.IndexFunc(oldGroups, func(o Group) bool { return o.Name == g.Name })
+		if id := g.Members[0].ID; i >= 0 && oldGroups[i].Members[0].ID != id && old[id].Shard == g.Name {
+			d.event(Failover, id, "failed over from {} to {}", Addr(oldGroups[i].Members[0].Addr), d.addr(id))
+		}
+	}
+}
+
+// group gathers each primary with all that replicate from it, however indirectly.
+func group(roster *Roster) (groups []Group, leftovers []Member) {
+	byID := map[string]Member{}
+	var members []Member
+	for _, m := range roster.Members {
+		if _, twice := byID[m.ID]; twice || len(m.Slots) == 0 && (m.Joining || m.Addr == "") {
+			leftovers = append(leftovers, m)
+		} else {
+			byID[m.ID], members = m, append(members, m)
+		}
+	}
+	index := map[string]int{}
+	for _, m := range members {
+		root, seen := m, map[string]bool{}
+		for upstream, ok := byID[root.Upstream]; ok && !seen[root.ID]; upstream, ok = byID[root.Upstream] {
+			seen[root.ID], root = true, upstream
+		}
+		if seen[root.ID] { // replicas of each other, as a view may show them during a failover
+			root = m
+		}
+		if _, ok := index[root.ID]; !ok {
+			index[root.ID] = len(groups)
+			groups = append(groups, Group{Members: []Member{root}})
+		}
+		if g := &groups[index[root.ID]]; m.ID != root.ID {
+			g.Members = append(g.Members, m)
+		}
+	}
+	return groups, leftovers
+}
+
+// name gives each group the name that its nodes had, or a new one, and returns the groups in the order of their names.
+func (n *Naming) name(groups []Group, mode Mode) []Group {
+	serves := func(g Group) bool {
+		lead := g.Members[0]
+		return len(lead.Slots) > 0 || mode != Cluster && !lead.Failed
+	}
+	// Where two groups claim a name, one that serves beats one that does not, and the old primary beats a new one.
+	claim := func(g Group) int {
+		switch {
+		case serves(g) && n.Places[g.Members[0].ID].Leads:
+			return 0
+		case serves(g):
+			return 1
+		}
+		return 2
+	}
+	firstSlot := func(g Group) int {
+		if slots := g.Members[0].Slots; len(slots) > 0 {
+			return slots[0].First
+		}
+		return SlotCount
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(claim(a)-claim(b), firstSlot(a)-firstSlot(b)) })
+
+	var named []Group
+	taken := map[string]int{}
+	for _, g := range groups {
+		g.Name = g.Members[0].Group
+		for _, m := range g.Members {
+			g.Name = cmp.Or(g.Name, n.Places[m.ID].Shard)
+		}
+		i, isTaken := taken[g.Name]
+		if isTaken && (!serves(g) || g.Members[0].Group != "") {
+			named[i].Members = append(named[i].Members, g.Members...) // a primary that was replaced
+			continue
+		}
+		if isTaken || g.Name == "" {
+			n.Named++
+			g.Name = "S" + strconv.Itoa(n.Named)
+		}
+		taken[g.Name] = len(named)
+		named = append(named, g)
+	}
+	for _, g := range named {
+		slices.SortFunc(g.Members[1:], func(a, b Member) int { return cmp.Or(cmp.Compare(a.Addr, b.Addr), cmp.Compare(a.ID, b.ID)) })
+	}
+	slices.SortFunc(named, func(a, b Group) int {
+		if mode == Sentinel {
+			return cmp.Compare(a.Name, b.Name)
+		}
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+	})
+	return named
+}
+
+// reportMoves raises an event for each pair of shards between which slots have moved since the last such report.
+func (d *Deriver) reportMoves() {
+	n := &d.Naming
+	if !n.Unreported || d.moment.Time.Sub(n.ReportedAt) < moveReportEvery {
+		return
+	}
+	reported := n.Reported
+	n.Reported, n.Unreported = map[string]Slots{}, false
+	for _, g := range n.Groups {
+		n.Reported[g.Name] = g.Members[0].Slots
+	}
+	if reported == nil || maps.EqualFunc(reported, n.Reported, slices.Equal) {
+		return
+	}
+	var before, now SlotOwners
+	for _, name := range slices.Sorted(maps.Keys(reported)) {
+		before.Assign(reported[name], name)
+	}
+	for _, g := range n.Groups {
+		now.Assign(g.Members[0].Slots, g.Name)
+	}
+	type route struct{ from, to string }
+	var routes []route
+	moved := map[route]int{}
+	for slot := range now {
+		if r := (route{from: before[slot], to: now[slot]}); r.from != r.to {
+			if moved[r]++; moved[r] == 1 {
+				routes = append(routes, r)
+			}
+		}
+	}
+	for _, r := range routes {
+		n.ReportedAt = d.moment.Time
+		d.moment.Events = append(d.moment.Events, Event{
+			Time: d.moment.Time, Kind: SlotsMoved, Shard: cmp.Or(r.from, r.to),
+			Summary: Say("{} moved from {} to {}", Plural(moved[r], "slot"), cmp.Or(r.from, "no owner"), cmp.Or(r.to, "no owner")),
+		})
+	}
+}

@@ -1,0 +1,100 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+)
+
+// SlotCount is the number of hash slots in a cluster.
+const SlotCount = 16384
+
+// Mode is the kind of deployment.
+type Mode string
+
+// The modes. Only a cluster's shards are peers of each other.
+const (
+	Cluster    Mode = "cluster"
+	Sentinel   Mode = "sentinel"
+	Standalone Mode = "standalone"
+)
+
+// Role is a node's part in replication.
+type Role string
+
+// The roles.
+const (
+	Primary Role = "primary"
+	Replica Role = "replica"
+)
+
+// A Roster lists the nodes of a deployment as its servers describe it.
+type Roster struct {
+	Serial   int // rises with every change
+	Mode     Mode
+	Members  []Member
+	Disputes []Dispute
+	Writes   map[string]bool // for commands that ClassOf does not know: whether the server flags them as writes
+}
+
+// A Member is one node of a Roster.
+type Member struct {
+	ID       string // the cluster node id, or else the address at which the node was first seen
+	Addr     string // host:port or a socket path; empty if the cluster has lost it
+	IP       string // announced beside a hostname
+	Role     Role
+	Upstream string // the ID of the node that it replicates
+	Group    string // the Sentinel group
+	Slots    Slots
+
+	Failed    bool // agreed to be down
+	Suspected bool // some node holds it to be down
+	Vouched   bool // its peers are in touch with it
+	Joining   bool // still in handshake
+	Moving    int  // slots marked as migrating or importing
+}
+
+// A Dispute is a disagreement between two nodes on who owns some slots.
+type Dispute struct {
+	Witnesses [2]string // Member IDs
+	Owners    [2]string // whom each holds to own FirstSlot; empty for nobody
+	FirstSlot int
+	Slots     int
+}
+
+// A SlotRange includes both its ends.
+type SlotRange struct{ First, Last int }
+
+// Slots is a set of hash slots, in rising order.
+type Slots []SlotRange
+
+// Count returns the number of slots.
+func (s Slots) Count() int {
+	n := 0
+	for _, r := range s {
+		n += r.Last - r.First + 1
+	}
+	return n
+}
+
+func (s Slots) String() string {
+	parts := make([]string, len(s))
+	for i, r := range s {
+		parts[i] = fmt.Sprintf("%d-%d", r.First, r.Last)
+		if r.First == r.Last {
+			parts[i] = fmt.Sprint(r.First)
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+// SlotOwners names the owner of each slot, or holds "" for one that has none.
+type SlotOwners [SlotCount]string
+
+// Assign gives the slots to owner.
+func (o *SlotOwners) Assign(slots Slots, owner string) {
+	for _, r := range slots {
+		for slot := max(r.First, 0); slot <= min(r.Last, SlotCount-1); slot++ {
+			o[slot] = owner
+		}
+	}
+}
