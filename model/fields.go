@@ -61,6 +61,7 @@ const (
 	ReplicaOffset
 	ReplID
 	ReplOffset
+	PromotionOffset
 	BacklogBytes
 	CPUSys
 	CPUUser
@@ -151,6 +152,7 @@ var fieldNames = [numFields]string{
 	ReplicaOffset:         "slave_repl_offset",
 	ReplID:                "master_replid",
 	ReplOffset:            "master_repl_offset",
+	PromotionOffset:       "second_repl_offset",
 	BacklogBytes:          "repl_backlog_size",
 	CPUSys:                "used_cpu_sys",
 	CPUUser:               "used_cpu_user",

@@ -123,7 +123,7 @@ func (e LogEntry) Line() Sentence {
 		if a.Key {
 			line = append(line, Say(" {}", Key(a.Text))...)
 		} else {
-			line = append(line, Say(" {}", a.Text)...)
+			line = append(line, Say(" {}", Sentence{{Kind: ArgPart, Text: a.Text}})...)
 		}
 	}
 	return line

@@ -29,6 +29,7 @@ const (
 	KeyPart
 	ClientPart
 	AddrPart // a host, host:port or socket path
+	ArgPart  // an argument of a logged command that is no key
 )
 
 // Key names a key, a key pattern or a hash tag.

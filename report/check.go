@@ -1,0 +1,66 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// ExitCode is 2 on anything critical, else 1 on a warning, else 3 if a member could not be seen, else 0.
+func ExitCode(m *model.Moment) int { return verdictOf(m).exitCode }
+
+// Check writes a first line as a Nagios plugin does, with performance data, and then the findings.
+func Check(w io.Writer, m *model.Moment) error {
+	var b strings.Builder
+	// Nagios takes whatever follows the first "|" for performance data.
+	summary := strings.ReplaceAll(gist(m).String(), "|", `\x7c`)
+	fmt.Fprintf(&b, "%s - %s | %s\n", strings.ToUpper(verdictOf(m).name), summary, performanceData(m))
+	for i := range m.Alerts {
+		writeAlert(&b, &m.Alerts[i], m.Time)
+	}
+	for _, s := range absences(m) {
+		fmt.Fprintln(&b, "????", s)
+	}
+	if spots := m.BlindSpots(); len(spots) > 0 {
+		commands := each(spots, func(s model.BlindSpot) string { return model.Escape(s.Command) })
+		fmt.Fprintln(&b, "Not available on this server:", strings.Join(commands, ", "))
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// gist is the one thing to know about a Moment.
+func gist(m *model.Moment) model.Sentence {
+	var problems []model.Sentence
+	for i := range m.Alerts {
+		if m.Alerts[i].Severity >= model.Warning {
+			problems = append(problems, m.Alerts[i].Summary)
+		}
+	}
+	if len(problems) == 0 {
+		problems = absences(m)
+	}
+	switch {
+	case len(problems) == 0:
+		return overview(m)
+	case len(problems) == 1 || undiscovered(m):
+		return problems[0]
+	}
+	return model.Say("{} (and {} more)", problems[0], len(problems)-1)
+}
+
+func performanceData(m *model.Moment) string {
+	up, all := m.Census()
+	data := fmt.Appendf(nil, "nodes_up=%d;;;0;%d", up, all)
+	units := map[model.Unit]string{model.Percent: "%", model.Memory: "B", model.Seconds: "s"}
+	for _, metric := range headline {
+		// A sum that lacks some nodes would be graphed as a fall.
+		if v := m.Total[metric]; model.Known(v) && !(partial(m) && model.Metrics[metric].Total == model.Sum) {
+			data = appendFigure(fmt.Appendf(data, " %s=", metric), v, "U")
+			data = append(data, units[model.Metrics[metric].Unit]...)
+		}
+	}
+	return string(data)
+}

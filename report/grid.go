@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A grid is a table in no particular format.
+type grid struct {
+	Columns []column
+	Rows    [][]model.Sentence
+}
+
+type column struct {
+	Title string
+	Right bool
+}
+
+// newGrid takes the titles of the columns. One that begins with ">" holds figures, and is aligned to the right.
+func newGrid(titles ...string) *grid {
+	return &grid{Columns: each(titles, func(title string) column {
+		title, right := strings.CutPrefix(title, ">")
+		return column{Title: title, Right: right}
+	})}
+}
+
+// add takes cells as model.Say takes arguments.
+func (g *grid) add(cells ...any) {
+	g.Rows = append(g.Rows, each(cells, func(cell any) model.Sentence { return model.Say("{}", cell) }))
+}
+
+// widestColumn keeps one long key from pushing every other row's later cells off the screen.
+const widestColumn = 48
+
+// align returns the titles and the rows, each cell spelled and padded to its column.
+func (g *grid) align(spell func(model.Sentence) string) [][]string {
+	rows := [][]string{each(g.Columns, func(c column) string { return spell(model.Say("{}", c.Title)) })}
+	for _, row := range g.Rows {
+		rows = append(rows, each(row, spell))
+	}
+	widths := make([]int, len(g.Columns))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], min(ansi.StringWidth(cell), widestColumn))
+		}
+	}
+	for _, row := range rows {
+		for i, cell := range row {
+			padding := strings.Repeat(" ", max(0, widths[i]-ansi.StringWidth(cell)))
+			if g.Columns[i].Right {
+				row[i] = padding + cell
+			} else {
+				row[i] = cell + padding
+			}
+		}
+	}
+	return rows
+}
+
+func (g *grid) text(b *strings.Builder) {
+	for _, row := range g.align(model.Sentence.String) {
+		fmt.Fprintln(b, strings.TrimRight(strings.Join(row, "  "), " "))
+	}
+}

@@ -1,0 +1,200 @@
+// Package report writes Moments as text, JSON, CSV, Prometheus metrics, Markdown and HTML.
+//
+// Whatever came from a server is escaped for the format in hand. Times are in UTC, and an unknown figure is null,
+// empty or "-", never zero. Nothing here masks: hand it Moments that a model.Masker has been through.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// lines recycles Status's buffer, which is over 100 KB at 99 nodes.
+var lines = sync.Pool{New: func() any { return new(line) }}
+
+// Status writes the Moment as one line of JSON.
+func Status(w io.Writer, m *model.Moment) error {
+	findings, err := json.Marshal(findingsOf(m))
+	if err != nil {
+		return err
+	}
+	l := lines.Get().(*line)
+	defer lines.Put(l)
+	*l = (*l)[:0]
+
+	up, all := m.Census()
+	l.text(`{"time":`, stamp(m.Time))
+	l.text(`,"mode":`, string(m.Mode))
+	l.text(`,"severity":`, verdictOf(m).name)
+	l.number(`,"interval_seconds":`, m.Interval.Seconds())
+	l.number(`,"nodes_up":`, float64(up))
+	l.number(`,"nodes_total":`, float64(all))
+	l.number(`,"unserved_slots":`, float64(m.UnservedSlots()))
+	l.flag(`,"partial":`, partial(m))
+	l.metrics(`,"total":`, &m.Total)
+	l.raw(`,"shards":[`)
+	for i := range m.Shards {
+		l.comma(i)
+		l.shard(&m.Shards[i], m)
+	}
+	l.raw("],")
+	*l = append(append(*l, findings[1:]...), '\n')
+	_, err = w.Write(*l)
+	return err
+}
+
+// A line is JSON in the making. The figures are appended directly, since they are nearly all of a status and
+// encoding/json takes several times as long over them. Each method takes the text that goes before its value.
+type line []byte
+
+func (l *line) shard(s *model.Shard, m *model.Moment) {
+	l.text(`{"name":`, s.Name)
+	l.number(`,"slots":`, float64(s.Slots.Count()))
+	l.text(`,"primary":`, s.Primary().Addr)
+	l.text(`,"severity":`, shardVerdict(m, s).name)
+	l.flag(`,"partial":`, s.Partial)
+	l.metrics(`,"metrics":`, &s.Values)
+	l.raw(`,"commands":[`)
+	for i, c := range commandsOf(s) {
+		l.comma(i)
+		l.text(`{"command":`, model.CommandTitle(c.Name))
+		l.number(`,"calls":`, c.Calls)
+		l.number(`,"micros":`, c.Micros)
+		l.number(`,"rejected":`, c.Rejected)
+		l.number(`,"failed":`, c.Failed)
+		l.raw("}")
+	}
+	l.raw(`],"nodes":[`)
+	for i := range s.Nodes {
+		l.comma(i)
+		l.node(&s.Nodes[i], m.Time)
+	}
+	l.raw("]}")
+}
+
+func (l *line) node(n *model.Node, now time.Time) {
+	l.text(`{"addr":`, n.Addr)
+	l.text(`,"id":`, n.ID)
+	l.text(`,"role":`, string(n.Role))
+	l.text(`,"state":`, string(n.State))
+	l.text(`,"server":`, n.Info.Server())
+	if !n.Answering() {
+		l.text(`,"reason":`, n.Reason)
+	}
+	l.number(`,"age_seconds":`, ageSeconds(n, now))
+	if n.Lag.AtLeast {
+		l.flag(`,"lag_at_least":`, true)
+	}
+	if n.CPUInflated {
+		l.flag(`,"cpu_inflated":`, true)
+	}
+	l.metrics(`,"metrics":`, &n.Values)
+	if len(n.Errors) > 0 {
+		l.raw(`,"errors":[`)
+		for i, e := range n.Errors {
+			l.comma(i)
+			l.text(`{"code":`, e.Code)
+			l.number(`,"rate":`, e.Rate)
+			l.raw("}")
+		}
+		l.raw("]")
+	}
+	l.raw("}")
+}
+
+// metricLeads holds what goes before each value of a metrics object.
+var metricLeads = func() (leads [model.NumMetrics]string) {
+	for m := range model.NumMetrics {
+		leads[m] = `,"` + m.String() + `":`
+	}
+	leads[0] = "{" + leads[0][1:]
+	return leads
+}()
+
+func (l *line) metrics(lead string, values *model.Values) {
+	l.raw(lead)
+	for m, v := range values {
+		l.number(metricLeads[m], v)
+	}
+	l.raw("}")
+}
+
+func (l *line) raw(text string) { *l = append(*l, text...) }
+
+func (l *line) comma(index int) {
+	if index > 0 {
+		l.raw(",")
+	}
+}
+
+func (l *line) flag(lead string, set bool) { *l = strconv.AppendBool(append(*l, lead...), set) }
+
+func (l *line) number(lead string, v float64) { *l = appendFigure(append(*l, lead...), v, "null") }
+
+// text writes null for an empty string, which is how the model says "unknown".
+func (l *line) text(lead, text string) {
+	l.raw(lead)
+	switch {
+	case text == "":
+		l.raw("null")
+	case strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }):
+		quoted, _ := json.Marshal(model.Escape(text)) // a string always marshals
+		*l = append(*l, quoted...)
+	default:
+		*l = append(append(append(*l, '"'), text...), '"')
+	}
+}
+
+// appendFigure rounds to three decimals, or to six below one, so that microseconds survive.
+func appendFigure(dst []byte, v float64, unknown string) []byte {
+	scale := 1e3
+	switch size := math.Abs(v); {
+	case !model.Known(v) || size > 1e18:
+		return append(dst, unknown...)
+	case v == math.Trunc(v):
+		return strconv.AppendInt(dst, int64(v), 10)
+	case size < 1:
+		scale = 1e6
+	}
+	return strconv.AppendFloat(dst, math.Round(v*scale)/scale, 'f', -1, 64)
+}
+
+// ageSeconds is how long before the round a node last answered.
+func ageSeconds(n *model.Node, now time.Time) float64 {
+	if n.SeenAt.IsZero() {
+		return math.NaN()
+	}
+	return max(0, now.Sub(n.SeenAt).Seconds())
+}
+
+func partial(m *model.Moment) bool {
+	return slices.ContainsFunc(m.Shards, func(s model.Shard) bool { return s.Partial })
+}
+
+// commandsOf sums the commands of a shard's nodes, and puts those that take the most time first.
+func commandsOf(s *model.Shard) []model.CommandRate {
+	sums := slices.Clone(s.Primary().Commands)
+	for i := range s.Replicas() {
+		for _, c := range s.Replicas()[i].Commands {
+			j := slices.IndexFunc(sums, func(sum model.CommandRate) bool { return sum.Name == c.Name })
+			if j < 0 {
+				sums = append(sums, c)
+				continue
+			}
+			sums[j].Calls += c.Calls
+			sums[j].Micros += c.Micros
+			sums[j].Rejected += c.Rejected
+			sums[j].Failed += c.Failed
+		}
+	}
+	sortFalling(sums, func(c model.CommandRate) float64 { return c.Micros })
+	return sums
+}
