@@ -144,10 +144,16 @@ func (l *learner) line(line string) {
 	}
 }
 
-func (l *learner) value(text string) value {
+// splitValue reads a value that is a number, with at most a unit after it.
+func splitValue(text string) (n int64, decimals int, unit string, ok bool) {
 	n, decimals, width := scanNumber(text)
-	unit := text[width:]
-	if width == 0 || len(unit) > 1 || !strings.Contains("BKMGTP%", unit) {
+	unit = text[width:]
+	return n, decimals, unit, width > 0 && len(unit) <= 1 && strings.Contains("BKMGTP%", unit)
+}
+
+func (l *learner) value(text string) value {
+	n, decimals, unit, ok := splitValue(text)
+	if !ok {
 		l.text = append(l.text, text...)
 		return value{text: text}
 	}

@@ -1,0 +1,251 @@
+package model
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"net"
+	"regexp"
+	"strings"
+)
+
+// A Masker hides key names, client names, addresses and node ids, for sharing. One name always gets the same mask,
+// so masked output can still be read across rounds. Free text that could hold a name is dropped: the reason for a
+// fault, the wording of a refusal, the note of a mark. A Masker is for one goroutine.
+type Masker struct {
+	secret  []byte
+	masks   map[[2]string]string // by kind and name
+	layouts map[*Layout]*Layout
+	quoted  []string // free text of the Moment in hand that an alert may quote, and what replaces it, in pairs
+	arg, ip *regexp.Regexp
+}
+
+// NewMasker returns a Masker whose masks cannot be guessed without the secret.
+func NewMasker(secret []byte) *Masker {
+	return &Masker{
+		secret: secret, masks: map[[2]string]string{}, layouts: map[*Layout]*Layout{},
+		arg: regexp.MustCompile(`^(-?\d{1,3}|[-+]inf|[<(\[][\d.]+ ?(B|KB|MB|GB|bytes?|more[a-z ]*)[>)\]])$`),
+		ip:  regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}\b|\[[\da-fA-F]*:[\da-fA-F]*:[^\]]*\]`),
+	}
+}
+
+// Moment returns a masked copy. It names each field that it keeps, so that a new one is left out until it is masked.
+func (k *Masker) Moment(m *Moment) *Moment {
+	const maxMasks, spareLayouts = 50_000, 64
+	_, nodes := m.Census()
+	if len(k.masks) > maxMasks {
+		clear(k.masks)
+	}
+	if len(k.layouts) > 4*nodes+spareLayouts {
+		clear(k.layouts)
+	}
+	k.quoted = k.quoted[:0]
+	shards := mapped(m.Shards, func(s Shard) Shard {
+		s.Nodes = mapped(s.Nodes, k.node)
+		return s
+	})
+	return &Moment{
+		Time: m.Time, Interval: m.Interval, Mode: m.Mode, Shards: shards, Total: m.Total, Median: m.Median,
+		Leftovers: mapped(m.Leftovers, k.member), Disputes: mapped(m.Disputes, k.dispute),
+		Alerts: mapped(m.Alerts, k.alert), Events: mapped(m.Events, k.event), Log: mapped(m.Log, k.logged),
+	}
+}
+
+func mapped[T any](list []T, convert func(T) T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	converted := make([]T, len(list))
+	for i := range list {
+		converted[i] = convert(list[i])
+	}
+	return converted
+}
+
+func (k *Masker) hash(kind, name string) string {
+	if name == "" {
+		return ""
+	}
+	mask, ok := k.masks[[2]string{kind, name}]
+	if !ok {
+		mac := hmac.New(sha256.New, k.secret)
+		mac.Write([]byte(kind + "-" + name))
+		mask = kind + "-" + hex.EncodeToString(mac.Sum(nil)[:4])
+		k.masks[[2]string{kind, name}] = mask
+	}
+	return mask
+}
+
+// Key masks a key, a pattern, a prefix or a hash tag.
+func (k *Masker) Key(name string) string { return k.hash("key", name) }
+
+// Addr masks a host, host:port or socket path. The port stays, and so it still shows which nodes share a host.
+func (k *Masker) Addr(addr string) string {
+	if host, port, err := net.SplitHostPort(addr); err == nil && strings.Trim(port, "0123456789") == "" {
+		return k.hash("host", host) + ":" + port
+	}
+	return k.hash("host", addr)
+}
+
+func (k *Masker) client(name string) string { return k.hash("client", name) }
+
+func (k *Masker) id(id string) string { return k.hash("id", id) }
+
+// argument keeps a small range or count, and the size of what was dropped. Any other may be a value.
+func (k *Masker) argument(text string) string {
+	if k.arg.MatchString(text) {
+		return text
+	}
+	return k.hash("arg", text)
+}
+
+// withhold replaces free text, here and wherever an alert of the same Moment quotes it.
+func (k *Masker) withhold(text, with string) string {
+	if text == "" {
+		return ""
+	}
+	k.quoted = append(k.quoted, text, with)
+	return with
+}
+
+// words masks prose. A sentence keeps its names in parts of their own, but it may quote an error.
+func (k *Masker) words(text string) string {
+	for i := 0; i < len(k.quoted); i += 2 {
+		text = strings.ReplaceAll(text, k.quoted[i], k.quoted[i+1])
+	}
+	return k.ip.ReplaceAllStringFunc(text, func(ip string) string { return k.hash("host", strings.Trim(ip, "[]")) })
+}
+
+func (k *Masker) sentence(s Sentence) Sentence {
+	return mapped(s, func(p Part) Part {
+		switch p.Kind {
+		case WordsPart:
+			p.Text = k.words(p.Text)
+		case AddrPart:
+			p.Text = k.Addr(p.Text)
+		case ClientPart:
+			p.Text = k.client(p.Text)
+		case ArgPart:
+			p.Text = k.argument(p.Text)
+		default:
+			p.Text = k.Key(p.Text)
+		}
+		return p
+	})
+}
+
+func (k *Masker) member(m Member) Member {
+	m.ID, m.Upstream, m.Addr, m.IP = k.id(m.ID), k.id(m.Upstream), k.Addr(m.Addr), k.Addr(m.IP)
+	return m
+}
+
+func (k *Masker) dispute(d Dispute) Dispute {
+	for i := range d.Witnesses {
+		d.Witnesses[i], d.Owners[i] = k.id(d.Witnesses[i]), k.id(d.Owners[i])
+	}
+	return d
+}
+
+var faultWords = map[Fault]string{
+	Silent: "no answer", NoContact: "no connection", Busy: "answers BUSY", Loading: "answers LOADING",
+	Denied: "access denied", Full: "at maxclients", Garbled: "unsound reply",
+}
+
+func (k *Masker) node(n Node) Node {
+	n.Member, n.Reason = k.member(n.Member), k.withhold(n.Reason, faultWords[n.Fault])
+	n.Info, n.Before, n.Cluster, n.Config = k.info(n.Info), k.info(n.Before), k.info(n.Cluster), k.info(n.Config)
+	n.Evidence = mapped(n.Evidence, k.probe)
+	n.Refused = mapped(n.Refused, func(r Refusal) Refusal { return Refusal{Command: r.Command, Reason: k.withhold(r.Reason, "refused")} })
+	return n
+}
+
+func (k *Masker) probe(p Probe) Probe {
+	return Probe{
+		Request: Request{Node: k.id(p.Node), Topic: p.Topic}, Time: p.Time, Latency: p.Latency,
+		Unavailable: k.withhold(p.Unavailable, "unavailable"),
+		Clients: mapped(p.Clients, func(g ClientGroup) ClientGroup {
+			g.Name, g.Host = k.client(g.Name), k.Addr(g.Host)
+			return g
+		}),
+		Slots: mapped(p.Slots, func(s SlotLoad) SlotLoad {
+			s.SampleKeys = mapped(s.SampleKeys, k.Key)
+			return s
+		}),
+		HotKeys: mapped(p.HotKeys, func(h HotKey) HotKey {
+			h.Key = k.Key(h.Key)
+			return h
+		}),
+	}
+}
+
+func (k *Masker) alert(a Alert) Alert {
+	a.Nodes, a.Rule, a.Effects = mapped(a.Nodes, k.Addr), k.words(a.Rule), mapped(a.Effects, k.alert)
+	a.Summary, a.Next, a.Unseen = k.sentence(a.Summary), k.sentence(a.Next), k.sentence(a.Unseen)
+	a.Suspects = mapped(a.Suspects, func(s Suspect) Suspect {
+		s.Name, s.Detail = k.sentence(s.Name), k.sentence(s.Detail)
+		return s
+	})
+	return a
+}
+
+func (k *Masker) event(e Event) Event {
+	e.Addr, e.Summary = k.Addr(e.Addr), k.sentence(e.Summary)
+	if e.Kind == Marked {
+		e.Summary = Say("note withheld")
+	}
+	return e
+}
+
+func (k *Masker) logged(e Logged) Logged {
+	e.Addr, e.ClientAddr, e.ClientName = k.Addr(e.Addr), k.Addr(e.ClientAddr), k.client(e.ClientName)
+	e.Args = mapped(e.Args, func(a Arg) Arg {
+		if a.Key {
+			return Arg{Text: k.Key(a.Text), Key: true}
+		}
+		return Arg{Text: k.argument(a.Text)}
+	})
+	return e
+}
+
+// info masks the text of a reply, once for each layout. Its numbers stay where they were.
+func (k *Masker) info(in Info) Info {
+	if !in.Known() {
+		return in
+	}
+	if k.layouts[in.Layout] == nil {
+		var text strings.Builder
+		for line := range strings.Lines(in.Layout.blank) {
+			text.WriteString(k.infoLine(strings.TrimRight(line, "\r\n")) + "\r\n")
+		}
+		k.layouts[in.Layout] = learn(text.String()).Layout
+	}
+	return Info{Layout: k.layouts[in.Layout], Numbers: in.Numbers}
+}
+
+func (k *Masker) infoLine(line string) string {
+	name, rest, ok := strings.Cut(line, ":")
+	if !ok || line[0] == '#' || strings.HasPrefix(line, "cmdstat_") {
+		return line
+	}
+	if !strings.Contains(rest, "=") {
+		return name + ":" + k.infoValue(name, rest)
+	}
+	return name + ":" + strings.Join(mapped(strings.Split(rest, ","), func(item string) string {
+		equals := strings.IndexByte(item, '=')
+		return item[:equals+1] + k.infoValue(item[:max(equals, 0)], item[equals+1:])
+	}), ",")
+}
+
+// infoValue keeps numbers, and the text of fields that are known to name nothing.
+func (k *Masker) infoValue(name, text string) string {
+	field, known := fieldsByName[name]
+	switch _, _, _, isNumber := splitValue(text); {
+	case isNumber:
+		return text
+	case name == "ip" || known && field == MasterHost:
+		return k.Addr(text)
+	case name == "state" || name == "type" || known && field != AvailabilityZone:
+		return text
+	}
+	return k.hash("text", text)
+}
