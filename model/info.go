@@ -178,6 +178,14 @@ func (in Info) Calls() iter.Seq2[string, float64] {
 	}
 }
 
+// Unclassed lists the commands in commandstats that ClassOf does not know.
+func (in Info) Unclassed() []string {
+	if !in.Known() {
+		return nil
+	}
+	return in.Layout.unclassed
+}
+
 // maxDigits keeps every number within an int64.
 const maxDigits = 18
 

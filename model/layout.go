@@ -20,6 +20,7 @@ type Layout struct {
 	server    string
 	keyspace  bool // the section was there, so no databases means no keys
 	commands  []commandRow
+	unclassed []string
 	errors    []errorRow
 	databases []databaseRow
 	replicas  []replicaRow
@@ -189,6 +190,9 @@ func (l *learner) item(name string) value {
 func (l *learner) row(name string) {
 	if command, ok := strings.CutPrefix(name, "cmdstat_"); ok {
 		command = strings.Clone(strings.ToLower(command))
+		if ClassOf(command) == 0 {
+			addRow(&l.unclassed, command)
+		}
 		addRow(&l.commands, commandRow{
 			name: command, class: ClassOf(command), calls: l.item("calls").hole, micros: l.item("usec").hole,
 			rejected: l.item("rejected_calls").hole, failed: l.item("failed_calls").hole,

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 )
 
@@ -53,6 +54,9 @@ type Member struct {
 	Moving    int  // slots marked as migrating or importing
 }
 
+// Equal reports whether two members are described alike.
+func (m Member) Equal(o Member) bool { return reflect.DeepEqual(m, o) }
+
 // A Dispute is a disagreement between two nodes on who owns some slots.
 type Dispute struct {
 	Witnesses [2]string // Member IDs
@@ -97,4 +101,13 @@ func (o *SlotOwners) Assign(slots Slots, owner string) {
 			o[slot] = owner
 		}
 	}
+}
+
+// HashTag returns the part of a key, with its braces, that alone decides its slot, or "" if the whole key does.
+func HashTag(key string) string {
+	_, rest, _ := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
+		return "{" + tag + "}"
+	}
+	return ""
 }

@@ -1,0 +1,69 @@
+package collect
+
+import (
+	"slices"
+	"strings"
+)
+
+// A verb is a command that may be sent. There is no other way to send one, so this table is all that shardtop can
+// do to a server. Nothing in it writes, fetches a value or runs a script.
+type verb uint8
+
+const (
+	hello verb = iota
+	info
+	clusterInfo
+	clusterNodes
+	slowlogGet
+	configGet
+	commandInfo
+	commandlogGet
+	clientList
+	slotStats
+	keysInSlot
+	countKeysInSlot
+	keySlot
+	scan
+	hotkeysGet
+	latencyHistogram
+	numVerbs
+)
+
+var verbWords = [numVerbs][]string{
+	hello:            {"HELLO"},
+	info:             {"INFO"},
+	clusterInfo:      {"CLUSTER", "INFO"},
+	clusterNodes:     {"CLUSTER", "NODES"},
+	slowlogGet:       {"SLOWLOG", "GET"},
+	configGet:        {"CONFIG", "GET"},
+	commandInfo:      {"COMMAND", "INFO"},
+	commandlogGet:    {"COMMANDLOG", "GET"},
+	clientList:       {"CLIENT", "LIST"},
+	slotStats:        {"CLUSTER", "SLOT-STATS"},
+	keysInSlot:       {"CLUSTER", "GETKEYSINSLOT"},
+	countKeysInSlot:  {"CLUSTER", "COUNTKEYSINSLOT"},
+	keySlot:          {"CLUSTER", "KEYSLOT"},
+	scan:             {"SCAN"},
+	hotkeysGet:       {"HOTKEYS", "GET"},
+	latencyHistogram: {"LATENCY", "HISTOGRAM"},
+}
+
+var verbStats = func() (names [numVerbs]string) {
+	for v, words := range verbWords {
+		names[v] = strings.ToLower(strings.Join(words, "|"))
+	}
+	return names
+}()
+
+// Allowed lists every command that the package may send, as commandstats and ACLs name them.
+func Allowed() []string { return slices.Clone(verbStats[:]) }
+
+func (v verb) String() string { return strings.Join(verbWords[v], " ") }
+
+// A request is a verb with its arguments.
+type request struct {
+	verb verb
+	args []string
+}
+
+func (v verb) with(args ...string) request { return request{verb: v, args: args} }

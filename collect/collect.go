@@ -1,0 +1,164 @@
+// Package collect is the only code that talks to monitored servers. It finds every node from one address, polls
+// each on one kept connection, and yields a Frame each round.
+//
+// It sends only the commands in its allow-list, which change nothing. The values in logged commands are dropped
+// before they leave it. No node, however slow or broken, holds up another or makes a round late.
+package collect
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// maxNodes is twice what Valkey and Redis support in one cluster.
+const maxNodes = 2000
+
+// Options says what to watch and how to connect.
+type Options struct {
+	Seeds          []string // host:port or socket paths
+	User, Password string
+	TLS            *tls.Config
+	Interval       time.Duration // one second if zero
+	Timeout        time.Duration // for connecting; two seconds if zero
+	KeepArgs       bool          // keep the values in logged commands
+	Patient        bool          // nothing listening at the start is no error
+}
+
+// A Collector polls one deployment.
+type Collector struct {
+	dialer    dialer
+	clock     clock
+	catalog   catalog
+	requests  chan model.Request
+	intervals chan time.Duration
+
+	network
+	finder   finder
+	survey   survey
+	roster   *model.Roster
+	interval time.Duration
+}
+
+// A clock gives wall time that runs on from the start without steps, in the microseconds that a recording keeps.
+type clock struct{ start time.Time }
+
+func (c clock) now() time.Time {
+	return time.UnixMicro(c.start.UnixMicro() + time.Since(c.start).Microseconds()).UTC()
+}
+
+// New returns a Collector that has not connected yet.
+func New(o Options) *Collector {
+	return &Collector{
+		dialer: dialer{Options: o}, clock: clock{start: time.Now()}, catalog: catalog{specs: map[string]commandSpec{}},
+		requests: make(chan model.Request, maxNodes), intervals: make(chan time.Duration, 16),
+		network: network{byAddr: map[string]*peer{}, inbox: inbox{awaited: map[*peer]bool{}, complete: make(chan struct{}, 1)}},
+		finder:  newReplicationFinder(), interval: cmp.Or(o.Interval, time.Second),
+	}
+}
+
+// Ask has nodes probed between polls. It never blocks, and may be repeated every round: the pace is set here.
+func (c *Collector) Ask(requests ...model.Request) {
+	for _, r := range requests {
+		offer(c.requests, r)
+	}
+}
+
+// SetInterval changes the time between rounds.
+func (c *Collector) SetInterval(d time.Duration) { offer(c.intervals, d) }
+
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+// Run yields a Frame each round until the context ends, and then returns nil. If none of the given addresses can
+// be watched, it returns an error that says why before any Frame. It may be called once.
+func (c *Collector) Run(ctx context.Context, yield func(*model.Frame)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer c.running.Wait()
+	defer cancel()
+	c.start = func(p *peer) { c.startPoller(ctx, p) }
+	for _, addr := range c.dialer.Seeds {
+		if c.byAddr[addr] == nil {
+			c.seeds = append(c.seeds, c.peerAt(endpoint{addr: addr}))
+		}
+	}
+	ticker := time.NewTicker(c.interval)
+	defer ticker.Stop()
+	for {
+		first := c.roster == nil
+		frame, err := c.round(ctx)
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if first && c.clock.now().Sub(frame.Time) > c.interval/2 {
+			ticker.Reset(c.interval) // or the first rates would be of a sliver of time
+		}
+		yield(frame)
+		if !c.rest(ctx, ticker) {
+			return nil
+		}
+	}
+}
+
+// rest passes on requests until the next round is due.
+func (c *Collector) rest(ctx context.Context, ticker *time.Ticker) bool {
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-ticker.C:
+			return true
+		case c.interval = <-c.intervals:
+			ticker.Reset(c.interval)
+		case r := <-c.requests:
+			if p := c.survey.routes[r.Node]; p != nil && p.answering() && !p.asked {
+				offer(p.topics, r)
+			}
+		}
+	}
+}
+
+func (c *Collector) startPoller(ctx context.Context, p *peer) {
+	ctx, p.stop = context.WithCancel(ctx)
+	p.orders, p.topics = make(chan order, 1), make(chan model.Request, 8)
+	p.poller = &poller{
+		session: session{endpoint: p.endpoint, dialer: &c.dialer}, clock: c.clock, catalog: &c.catalog,
+		isSeed:  slices.Contains(c.dialer.Seeds, p.addr),
+		cursors: map[model.LogKind]*cursor{},
+	}
+	_, p.poller.clustered = c.finder.(*clusterFinder)
+	c.running.Go(func() {
+		defer p.poller.leave()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case o := <-p.orders:
+				c.inbox.post(p, p.poller.poll(ctx, o))
+			case r := <-p.topics:
+				if len(p.orders) > 0 {
+					continue // polls come first, and requests are repeated
+				}
+				if answer, ok := p.poller.probe(r); ok {
+					c.inbox.postProbe(answer)
+				}
+			}
+		}
+	})
+}
+
+func (p *poller) leave() {
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	p.hangUp()
+}

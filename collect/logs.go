@@ -1,0 +1,114 @@
+package collect
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// How many entries are read from a log: of those that were there at the start, and at most at one time.
+const backlogEntries, maxEntries = 32, 128
+
+// A cursor is how far one of a node's logs has been read. Logs have no "since", but their ids rise by one.
+type cursor struct {
+	kind     model.LogKind
+	started  bool
+	next     int64
+	anchored bool // next follows an id that was seen, so a jump means lost entries
+}
+
+func (p *poller) cursor(kind model.LogKind) *cursor {
+	if p.cursors[kind] == nil {
+		p.cursors[kind] = &cursor{kind: kind}
+	}
+	return p.cursors[kind]
+}
+
+// request asks for the newest entry, whose id tells whether there are more.
+func (c *cursor) request() request {
+	if !c.started {
+		return c.newest(backlogEntries)
+	}
+	return c.newest(1)
+}
+
+func (c *cursor) newest(count int64) request {
+	if c.kind == model.SlowLog {
+		return slowlogGet.with(strconv.FormatInt(count, 10))
+	}
+	return commandlogGet.with(strconv.FormatInt(count, 10), string(c.kind))
+}
+
+// A rawEntry is a log entry with its arguments as the server sent them.
+type rawEntry struct {
+	model.LogEntry
+	words []string
+}
+
+// readLog takes the reply to a cursor's request, fetches what else is new, and queues it for the next sample.
+func (p *poller) readLog(kind model.LogKind, r reply) {
+	if r.err != nil {
+		return
+	}
+	c, entries := p.cursor(kind), parseLog(kind, r.ValkeyMessage)
+	started := c.started
+	if c.started = true; len(entries) == 0 || entries[0].ID == c.next-1 {
+		return
+	}
+	if entries[0].ID < c.next { // behind a proxy that merges several logs
+		c.next, c.anchored = entries[0].ID, false
+	}
+	if unread := entries[0].ID - c.next; started && unread > 0 {
+		const arrivingMeanwhile = 8
+		if more := parseLog(kind, p.do(c.newest(min(unread, maxEntries-arrivingMeanwhile) + arrivingMeanwhile))[0].ValkeyMessage); len(more) > 0 {
+			entries = more
+		}
+	}
+	newest := entries[0].ID
+	entries = slices.DeleteFunc(entries, func(e rawEntry) bool { return e.ID < c.next })
+	if c.anchored {
+		p.logLost += int(max(0, newest+1-c.next-int64(len(entries))))
+	}
+	c.next, c.anchored = newest+1, true
+
+	for _, e := range slices.Backward(entries) {
+		if e.ClientName != clientName {
+			e.Command, e.Args = redact(e.words, p.catalog.lookUp(&p.session, e.words), p.dialer.KeepArgs)
+			p.log = append(p.log, e.LogEntry)
+		}
+	}
+}
+
+// parseLog reads entries, newest first. Servers differ in the fields that follow the first three.
+func parseLog(kind model.LogKind, log valkey.ValkeyMessage) []rawEntry {
+	var entries []rawEntry
+	for _, entry := range list(log) {
+		parts := list(entry)
+		if len(parts) < 4 || !parts[0].IsInt64() || integer(parts[0]) < 0 || len(entries) == maxEntries {
+			continue
+		}
+		const lastSecond = 1 << 35 // keeps the year printable
+		e := rawEntry{LogEntry: model.LogEntry{
+			Kind: kind, ID: integer(parts[0]), Time: time.Unix(min(max(integer(parts[1]), 0), lastSecond), 0).UTC(),
+		}}
+		if kind == model.SlowLog {
+			e.Micros = max(0, integer(parts[2]))
+		} else {
+			e.Bytes = max(0, integer(parts[2]))
+		}
+		if at := slices.IndexFunc(parts, func(m valkey.ValkeyMessage) bool { return m.IsArray() }); at >= 0 {
+			for _, word := range list(parts[at]) {
+				e.words = append(e.words, str(word))
+			}
+			if rest := parts[at+1:]; len(rest) >= 2 {
+				e.ClientAddr, e.ClientName = str(rest[0]), str(rest[1])
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}

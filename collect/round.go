@@ -1,0 +1,165 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// round polls every node, and then those that the answers reveal.
+func (c *Collector) round(ctx context.Context) (*model.Frame, error) {
+	frame := &model.Frame{Time: c.clock.now(), Interval: c.interval}
+	first := c.roster == nil
+	frame.Probes = c.inbox.deliver()
+	c.finder.plan(&c.network, frame.Time)
+	deadline := frame.Time.Add(c.interval * 8 / 10)
+	for {
+		patience := c.patience(first)
+		if !c.order(frame.Time, patience) && c.roster != nil {
+			break
+		}
+		if c.roster == nil {
+			c.awaitSeeds(ctx)
+		} else if first {
+			c.await(ctx, patience, c.clock.now().Add(startWait))
+		} else {
+			c.await(ctx, patience, deadline)
+		}
+		frame.Probes = append(frame.Probes, c.inbox.deliver()...)
+		if c.roster == nil {
+			if err := startError(c.seeds, c.dialer.Patient); err != nil {
+				return nil, err
+			}
+		}
+		if err := c.resurvey(); err != nil {
+			return nil, err
+		}
+	}
+	c.fill(frame)
+	return frame, nil
+}
+
+// patience is how long a round waits without any answer coming in. Far nodes get more, as long as most are far.
+func (c *Collector) patience(first bool) time.Duration {
+	var took []float64
+	for _, p := range c.peers {
+		if p.answering() {
+			took = append(took, float64(p.took))
+		}
+	}
+	usual := time.Duration(model.OrZero(model.LowerMedian(took)))
+	if first {
+		return max(100*time.Millisecond, 8*usual) // connecting takes several round trips
+	}
+	return max(min(max(c.interval/10, 100*time.Millisecond), 2*time.Second), 2*usual)
+}
+
+// order asks each idle peer that has not been asked in this round, and reports whether there was one. A peer that
+// was slow last time is not waited for: its sample joins the next Frame.
+func (c *Collector) order(round time.Time, patience time.Duration) (asked bool) {
+	now := c.clock.now()
+	for _, p := range c.peers {
+		if p.asked || !p.askedAt.Before(round) {
+			continue
+		}
+		if p.took < patience {
+			c.inbox.expect(p)
+		}
+		p.orders <- order{wantView: p.wantView}
+		p.asked, p.askedAt, p.wantView, p.changed, asked = true, now, false, false, true
+	}
+	return asked
+}
+
+// await returns when all that are expected have answered, when none has for a while, or at the deadline.
+func (c *Collector) await(ctx context.Context, patience time.Duration, deadline time.Time) {
+	for missing := c.inbox.missing(); missing > 0; {
+		timer := time.NewTimer(min(patience, deadline.Sub(c.clock.now())))
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.inbox.complete:
+			timer.Stop()
+			missing = c.inbox.missing()
+		case <-timer.C:
+			before := missing
+			if missing = c.inbox.missing(); missing == before || !c.clock.now().Before(deadline) {
+				return
+			}
+		}
+	}
+}
+
+// startWait is how long a given address that accepts a connection may stay silent before it is shown as stalled.
+const startWait = 1500 * time.Millisecond
+
+// awaitSeeds returns when a given address has answered or none is left that might. A wrong address must end in an
+// error and not in a Frame, so a connection that is still being made is waited for.
+func (c *Collector) awaitSeeds(ctx context.Context) {
+	const glance = 50 * time.Millisecond
+	for began := c.clock.now(); ctx.Err() == nil; {
+		for _, p := range c.seeds {
+			if p.asked {
+				c.inbox.expect(p)
+			}
+		}
+		c.await(ctx, glance, c.clock.now().Add(glance))
+		c.inbox.deliver()
+		waiting := func(p *peer) bool { return p.asked }
+		stalled := func(p *peer) bool {
+			return p.asked && p.poller.connected.Load() && c.clock.now().Sub(began) > startWait
+		}
+		if !slices.ContainsFunc(c.seeds, waiting) || slices.ContainsFunc(c.seeds, (*peer).answering) || slices.ContainsFunc(c.seeds, stalled) {
+			return
+		}
+	}
+}
+
+func (c *Collector) resurvey() error {
+	if _, ok := c.finder.(*replicationFinder); ok && slices.ContainsFunc(c.peers, func(p *peer) bool { return p.view != nil }) {
+		c.finder = &clusterFinder{}
+	}
+	s, fresh := c.finder.survey(&c.network, c.clock.now())
+	if len(s.members) > maxNodes {
+		return fmt.Errorf("the deployment has %d nodes, and shardtop watches at most %d", len(s.members), maxNodes)
+	}
+	if fresh {
+		c.survey = s
+		c.follow(s)
+	}
+	old, writes := cmp.Or(c.roster, &model.Roster{}), c.catalog.knownWrites()
+	if len(writes) != len(old.Writes) || fresh && (s.mode != old.Mode || !slices.Equal(s.disputes, old.Disputes) ||
+		!slices.EqualFunc(s.members, old.Members, model.Member.Equal)) {
+		c.roster = &model.Roster{Serial: old.Serial + 1, Mode: c.survey.mode, Members: c.survey.members, Disputes: c.survey.disputes, Writes: writes}
+	}
+	return nil
+}
+
+// fill gives the Frame a sample for every member, if only to say that it is silent.
+func (c *Collector) fill(f *model.Frame) {
+	now := c.clock.now()
+	f.Roster, f.RosterAt = c.roster, c.survey.at
+	f.Samples = make([]model.Sample, 0, len(c.roster.Members))
+	for i := range c.roster.Members {
+		id := c.roster.Members[i].ID
+		switch p := c.survey.routes[id]; {
+		case p == nil || p.id != id:
+			f.Samples = append(f.Samples, model.Sample{Node: id, Sent: now, Received: now, Fault: model.NoContact, Reason: "has no address"})
+		case len(p.samples) == 0:
+			f.Samples = append(f.Samples, model.Sample{Node: id, Sent: p.askedAt, Received: now, Fault: model.Silent, Reason: noAnswer})
+		default:
+			for _, s := range p.samples {
+				s.Node = id
+				f.Samples = append(f.Samples, s)
+			}
+		}
+	}
+	for _, p := range c.peers {
+		clear(p.samples)
+		p.samples = p.samples[:0]
+	}
+}

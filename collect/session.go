@@ -1,0 +1,192 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A session is the one connection to a node, across redials. Polls and probes take turns on it: a server runs one
+// command at a time anyway, a kept connection works at maxclients, and the order of our commands is then known,
+// so that they can be subtracted exactly. It is not safe for concurrent use, except for connected.
+type session struct {
+	endpoint
+	dialer    *dialer
+	link      *link
+	connected atomic.Bool
+
+	refusals [numVerbs]error
+	refused  []model.Refusal
+
+	spent  ledger        // since the start
+	billed ledger        // as of the last INFO
+	errors []model.Tally // since the last INFO
+}
+
+// A ledger counts what the monitor has cost a server.
+type ledger struct {
+	calls             [numVerbs]int64
+	bytesIn, bytesOut int64
+	connections       int64
+}
+
+// A reply is the answer to one request.
+type reply struct {
+	valkey.ValkeyMessage
+	err error
+}
+
+// text returns a reply that is one string, without the prefix that RESP3 gives verbatim strings.
+func (r *reply) text() (string, error) {
+	if r.err != nil {
+		return "", r.err
+	}
+	text, err := r.ToString()
+	if err != nil {
+		return "", fmt.Errorf("%w: it is not text", errGarbled)
+	}
+	return strings.TrimPrefix(text, "txt:"), nil
+}
+
+// list returns the elements of an array, or none.
+func list(m valkey.ValkeyMessage) []valkey.ValkeyMessage {
+	elements, _ := m.ToArray()
+	return elements
+}
+
+// fields returns a map, which RESP2 sends as an array, or none.
+func fields(m valkey.ValkeyMessage) map[string]valkey.ValkeyMessage {
+	byName, _ := m.AsMap()
+	return byName
+}
+
+func str(m valkey.ValkeyMessage) string {
+	text, _ := m.ToString()
+	return text
+}
+
+func integer(m valkey.ValkeyMessage) int64 {
+	n, _ := m.AsInt64()
+	return n
+}
+
+func (s *session) connect(ctx context.Context) error {
+	transport, err := s.dialer.open(ctx, s.endpoint)
+	if err != nil {
+		return err
+	}
+	s.connected.Store(true)
+	s.link, err = s.dialer.greet(ctx, transport, s.endpoint)
+	s.spent.connections++
+	s.spent.calls[hello]++
+	s.account(err)
+	if err != nil {
+		err = s.link.explain(err)
+		s.hangUp()
+	}
+	return err
+}
+
+func (s *session) hangUp() {
+	if s.link != nil {
+		s.link.close()
+		s.link = nil
+	}
+	s.connected.Store(false)
+}
+
+// account books the bytes moved since it was last called, and an error reply.
+func (s *session) account(err error) (errorReply bool) {
+	s.spent.bytesIn += s.link.written.Swap(0)
+	s.spent.bytesOut += s.link.read.Swap(0)
+	if _, errorReply = valkey.IsValkeyErr(err); !errorReply {
+		return false
+	}
+	s.errors = tally(s.errors, errorCode(err))
+	return true
+}
+
+// do sends requests in one pipeline. A verb that the node has refused before is answered without being sent.
+func (s *session) do(requests ...request) []reply {
+	replies := make([]reply, len(requests))
+	commands := make([]valkey.Completed, 0, len(requests))
+	for i, r := range requests {
+		switch {
+		case s.link == nil:
+			replies[i].err = errNotConnected
+		case s.refusals[r.verb] != nil:
+			replies[i].err = s.refusals[r.verb]
+		default:
+			commands = append(commands, s.link.client.B().Arbitrary(verbWords[r.verb]...).Args(r.args...).Build())
+			s.spent.calls[r.verb]++
+		}
+	}
+	if len(commands) == 0 {
+		return replies
+	}
+	s.link.renew()
+	results, broken := s.link.client.DoMulti(context.Background(), commands...), false
+	for i := range replies {
+		r := &replies[i]
+		if r.err != nil {
+			continue
+		}
+		if r.ValkeyMessage, r.err = results[0].ToMessage(); valkey.IsValkeyNil(r.err) {
+			r.err = nil
+		}
+		results = results[1:]
+		if s.account(r.err) {
+			s.noteRefusal(requests[i].verb, r.err)
+		} else if r.err != nil {
+			broken = true
+		}
+	}
+	if broken {
+		s.hangUp()
+	}
+	return replies
+}
+
+var errNotConnected = errors.New("not connected")
+
+func (s *session) noteRefusal(v verb, err error) {
+	if v == info || passing(err) || s.refusals[v] != nil {
+		return
+	}
+	s.refusals[v] = err
+	s.refused = append(slices.Clip(s.refused), model.Refusal{Command: v.String(), Reason: s.dialer.serverWords(err)})
+}
+
+// doInfo sends a pipeline that begins with INFO, and returns what the monitor added to the counters between the
+// previous INFO and this one. A server has read the whole pipeline by then, but has run and answered none of it.
+func (s *session) doInfo(requests []request) ([]reply, model.Usage) {
+	before, errorsBefore := s.spent, slices.Clone(s.errors)
+	replies := s.do(requests...)
+	if replies[0].err != nil {
+		return replies, model.Usage{}
+	}
+	before.bytesIn = s.spent.bytesIn
+	usage := model.Usage{
+		Errors: errorsBefore, Connections: before.connections - s.billed.connections,
+		BytesIn: before.bytesIn - s.billed.bytesIn, BytesOut: before.bytesOut - s.billed.bytesOut,
+		Calls: make([]model.Tally, 0, len(requests)),
+	}
+	for v, calls := range before.calls {
+		if calls > s.billed.calls[v] {
+			usage.Calls = append(usage.Calls, model.Tally{Name: verbStats[v], Count: calls - s.billed.calls[v]})
+		}
+	}
+	for i, t := range errorsBefore {
+		s.errors[i].Count -= t.Count
+	}
+	s.errors = slices.DeleteFunc(s.errors, func(t model.Tally) bool { return t.Count == 0 })
+	s.billed = before
+	return replies, usage
+}
