@@ -1,0 +1,188 @@
+package ui
+
+import (
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// A screen draws itself on a page, and keeps its own cursor, order and filter between draws.
+type screen interface{ draw(p *page) }
+
+// A tab is a screen with the key that opens it.
+type tab struct {
+	key          string
+	title, short string
+	screen       screen
+}
+
+// The keys of the tabs that other screens lead to.
+const (
+	overviewTab = "1"
+	shardTab    = "3"
+	commandsTab = "4"
+	slowLogTab  = "5"
+	infoTab     = "9"
+)
+
+func newTabs() []tab {
+	return []tab{
+		{overviewTab, "Overview", "Top", &overview{}},
+		{"8", "Alerts", "Alerts", &journalScreen{}},
+	}
+}
+
+// An app routes keys to the screen in front, and holds what the screens share.
+type app struct {
+	src  Source
+	opts Options
+	zone *time.Location
+
+	columns, rows int
+	tabs          []tab
+	front         int
+	behind        []int // the tabs that Esc returns to
+	help          *help
+	prompt        *prompt
+	message       text // in place of the key line, until the next key or for a few seconds
+	messages      int
+
+	scene
+	travel
+	loading, stale bool
+
+	shard, node string // selected; the node is a Member.ID or ""
+	steered     bool   // the user has chosen a shard, so the selection no longer follows the worst alert
+	narrowed    bool   // lists show the selected shard, not the whole deployment
+	window      int    // indexes windows
+
+	shown   *page
+	content string
+	queued  []tea.Cmd
+}
+
+func newApp(src Source, opts Options, zone *time.Location) *app {
+	a := &app{src: src, opts: opts, zone: zone, tabs: newTabs(), shown: &page{}, stale: true}
+	a.begin()
+	return a
+}
+
+// A step is the end of some work in the background, to be taken where the app may be changed.
+type step func()
+
+// A roundMsg says that the live source has a new round.
+type roundMsg struct{}
+
+// background runs work off the drawing goroutine, then the step that it returns on it.
+func (a *app) background(work func() step) {
+	a.queued = append(a.queued, func() tea.Msg { return work() })
+}
+
+func (a *app) after(wait time.Duration, then step) {
+	a.queued = append(a.queued, tea.Tick(wait, func(time.Time) tea.Msg { return then }))
+}
+
+func (a *app) awaitRound() tea.Msg {
+	if _, running := <-a.src.Changed(); !running {
+		return tea.Quit()
+	}
+	return roundMsg{}
+}
+
+func (a *app) Init() tea.Cmd {
+	if a.src.Live() {
+		a.queued = append(a.queued, a.awaitRound)
+	}
+	return a.flush()
+}
+
+func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case roundMsg:
+		a.stale, a.queued = true, append(a.queued, a.awaitRound)
+		return a, a.flush() // drawn once, when the round has been read
+	case step:
+		msg()
+	case tea.WindowSizeMsg:
+		a.columns, a.rows = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		a.press(msg)
+	case tea.PasteMsg:
+		a.edit(msg)
+	default:
+		return a, nil
+	}
+	a.redraw()
+	return a, a.flush()
+}
+
+func (a *app) flush() tea.Cmd {
+	a.refresh()
+	cmds := a.queued
+	a.queued = nil
+	return tea.Batch(cmds...)
+}
+
+func (a *app) View() tea.View {
+	view := tea.NewView(a.content)
+	view.AltScreen = true
+	return view
+}
+
+func (a *app) press(key tea.KeyPressMsg) {
+	a.message = nil
+	switch name := key.String(); {
+	case name == "ctrl+c":
+		a.quit()
+	case name == "ctrl+z":
+		a.queued = append(a.queued, tea.Suspend)
+	case a.prompt != nil:
+		a.edit(key)
+	default:
+		a.shown.press(name)
+	}
+}
+
+func (a *app) quit() { a.queued = append(a.queued, tea.Quit) }
+
+// open brings the tab with that key to the front.
+func (a *app) open(key string) {
+	a.help = nil
+	to := slices.IndexFunc(a.tabs, func(t tab) bool { return t.key == key })
+	if to < 0 || to == a.front {
+		return
+	}
+	a.behind = append(slices.DeleteFunc(a.behind, func(i int) bool { return i == to || i == a.front }), a.front)
+	a.front = to
+	if key == overviewTab {
+		a.behind = nil
+	}
+}
+
+func (a *app) back() {
+	a.front = 0
+	if last := len(a.behind) - 1; last >= 0 {
+		a.front, a.behind = a.behind[last], a.behind[:last]
+	}
+}
+
+// choose selects a shard, and one of its nodes or "".
+func (a *app) choose(shard, node string) { a.shard, a.node, a.steered = shard, node, true }
+
+const messageLife = 8 * time.Second
+
+// tell shows the outcome of something that the user did.
+func (a *app) tell(message string, err error) {
+	a.message = green.of(" " + a.escape(message))
+	if err != nil {
+		a.message = (red | bold).of(" " + a.escape(err.Error()))
+	}
+	a.messages++
+	this := a.messages
+	a.after(messageLife, func() {
+		if a.messages == this {
+			a.message = nil
+		}
+	})
+}

@@ -1,0 +1,229 @@
+package ui
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guptarohit/asciigraph"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+const wholeRun time.Duration = 0
+
+// windows are the stretches of time that a chart can cover.
+var windows = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, wholeRun}
+
+// bindZoom binds the keys that change the window, and names it.
+func (p *page) bindZoom() string {
+	p.bindPair("z", "Z", "zoom", "Show a longer or a shorter stretch of time", func(direction int) {
+		p.window = cycle(p.window, -direction, len(windows))
+	})
+	if window := windows[p.window]; window != wholeRun {
+		return "last " + strings.TrimSuffix(strings.Replace(window.String(), "m0s", "m", 1), "0m")
+	}
+	return "whole recording"
+}
+
+// captions name the charted metrics in full.
+var captions = [model.NumCharted]string{
+	model.Ops: "Ops", model.CPUPercent: "CPU", model.MemoryPercent: "Memory", model.MemoryBytes: "Memory used",
+	model.Evictions: "Evictions", model.HitPercent: "Hit ratio", model.OutBytes: "Network out", model.InBytes: "Network in",
+	model.LagSeconds: "Replica lag", model.Clients: "Clients", model.Errors: "Errors", model.CommandTime: "Command time",
+	model.Keys: "Keys", model.Expirations: "Expirations",
+}
+
+// telling lists the charted metrics, first those that a shard's alerts are about.
+func (p *page) telling(shard *model.Shard) []model.Metric {
+	var wanted, metrics []model.Metric
+	for _, alert := range p.alertsOn(shard.Name) {
+		wanted = append(wanted, alert.Metrics...)
+	}
+	memory := model.MemoryPercent
+	if shard.Values[model.MemoryLimitBytes] == 0 {
+		memory = model.MemoryBytes
+	}
+	wanted = append(wanted, model.Ops, memory, model.CPUPercent, model.OutBytes, model.Evictions, model.LagSeconds)
+	for m := range model.NumCharted {
+		wanted = append(wanted, m)
+	}
+	for _, m := range wanted {
+		if m < model.NumCharted && !slices.Contains(metrics, m) {
+			metrics = append(metrics, m)
+		}
+	}
+	return metrics
+}
+
+const (
+	minChartWidth, minChartHeight = 38, 5
+	axisWidth                     = 6 // a label and the axis itself
+	medianDot                     = "·"
+)
+
+// chartsAcross is how many charts stand side by side.
+func (p *page) chartsAcross() int { return clamp(p.width/(minChartWidth+p.width/12-5), 1, 4) }
+
+// chartRow draws a shard's metrics side by side.
+func (p *page) chartRow(shard *model.Shard, metrics []model.Metric, height int) []text {
+	width := (p.width+1)/p.chartsAcross() - 1
+	var charts [][]text
+	for _, m := range head(metrics, p.chartsAcross()) {
+		charts = append(charts, p.chart(shard, m, width, height))
+	}
+	return beside(width, 1, charts...)
+}
+
+// chart draws a caption, a metric's line over the dots of the median, and a time axis.
+func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []text {
+	columns, rows := max(width-axisWidth-1, 1), max(height-2, 2)
+	own := p.history(shard.Name, m, windows[p.window], columns)
+	// asciigraph draws the steps between values, so the last one is given twice.
+	series := [][]float64{append(slices.Clip(own.values), own.values[columns-1])}
+	chars := []asciigraph.CharSet{asciigraph.DefaultCharSet}
+	severity := p.troubles[shard.Name].outlying[m]
+	caption := cat(gap(1), bold.of(captions[m]+" "), (tone(severity) | bold).of(written(m, shard.Values[m])))
+	if p.m.Mode == model.Cluster && len(p.m.Shards) > 1 {
+		median := p.history(model.MedianSeries, m, windows[p.window], columns).values
+		series = slices.Insert(series, 0, append(slices.Clip(median), median[columns-1]))
+		chars = slices.Insert(chars, 0, asciigraph.CreateCharSet(medianDot))
+		caption = cat(caption, faint.of("  ··median "+written(m, p.m.Median[m])))
+		p.explain("····", "In a chart, the median of all shards")
+	}
+	top := ceiling(m, peak(series...))
+	drawn := asciigraph.PlotMany(series, asciigraph.Height(rows-1), asciigraph.LowerBound(0), asciigraph.UpperBound(top),
+		asciigraph.SeriesChars(chars...), asciigraph.YAxisValueFormatter(func(float64) string { return "" }))
+
+	lines := []text{caption}
+	for y, row := range strings.Split(drawn, "\n") {
+		label, axis := "", "│"
+		if y == 0 || y == rows-1 || 2*y == rows-1 {
+			label, axis = model.Metrics[m].Unit.Cell(top*float64(rows-1-y)/float64(rows-1)), "┤"
+		}
+		line := cat(gap(axisWidth-1-len(label)), faint.of(label+axis))
+		lines = append(lines, inked(line, row[strings.IndexAny(row, "┤┼")+len("┤"):], calm(severity)))
+	}
+	return append(lines, cat(gap(axisWidth-1), faint.of("└"), p.timeAxis(own)))
+}
+
+// written is a value with its unit.
+func written(m model.Metric, v float64) string {
+	if m == model.LagSeconds {
+		return m.Cell(v)
+	}
+	return m.Format(v)
+}
+
+// inked appends a row of a chart to line, with the median's dots faint.
+func inked(line text, row string, ink style) text {
+	for row != "" {
+		rest := strings.TrimLeft(row, " "+medianDot)
+		stroke, _, _ := strings.Cut(rest, medianDot)
+		line = append(append(line, faint.of(row[:len(row)-len(rest)])...), ink.of(stroke)...)
+		row = rest[len(stroke):]
+	}
+	return line
+}
+
+// timeAxis labels the columns of a plot with round times, and points at the chosen moment if that is not the end.
+func (p *page) timeAxis(pl plot) text {
+	columns, length := len(pl.values), pl.to.Sub(pl.from)
+	axis := slices.Repeat([]rune{'─'}, columns)
+	if length <= 0 {
+		return faint.of(string(axis))
+	}
+	column := func(t time.Time) int { return int(float64(t.Sub(pl.from)) / float64(length) * float64(columns)) }
+	const labelRoom = 14
+	every, layout := 24*time.Hour*(1+length*labelRoom/time.Duration(columns)/(24*time.Hour)), "Jan 2"
+	for _, seconds := range []time.Duration{10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+		if column(pl.from.Add(seconds*time.Second)) >= labelRoom {
+			if every, layout = seconds*time.Second, "15:04"; seconds < 60 {
+				layout = time.TimeOnly
+			}
+			break
+		}
+	}
+	for t := pl.from.Truncate(every).Add(every); t.Before(pl.to); t = t.Add(every) {
+		label := []rune("┬" + t.In(p.zone).Format(layout))
+		if at := min(column(t), columns-1); at+len(label) > columns {
+			axis[at] = label[0]
+		} else {
+			copy(axis[at:], label)
+		}
+	}
+	if at := column(p.m.Time); !p.following && at >= 0 && at < columns-1 {
+		return cat(faint.of(string(axis[:at])), (accent | bold).of("▲"), faint.of(string(axis[at+1:])))
+	}
+	return faint.of(string(axis))
+}
+
+func peak(series ...[]float64) float64 {
+	top := 0.0
+	for _, values := range series {
+		for _, v := range values {
+			if v > top {
+				top = v
+			}
+		}
+	}
+	return top
+}
+
+// ceiling is a round value at or above v for the top of a scale. It has a floor, so that noise near zero lies flat.
+func ceiling(m model.Metric, v float64) float64 {
+	unit, floor := 1.0, 10.0 // the floor is in units as cells show them
+	switch model.Metrics[m].Unit {
+	case model.Bandwidth:
+		unit, floor = 1e6/8, 1
+	case model.TimeShare:
+		unit = 1e-3
+	case model.Seconds:
+		floor = 4
+	case model.Memory:
+		return math.Exp2(math.Ceil(math.Log2(max(v, 1<<20))))
+	}
+	if m == model.MemoryPercent || m == model.HitPercent {
+		return max(100, v)
+	}
+	shown := max(v/unit, floor)
+	power := math.Pow(10, math.Floor(math.Log10(shown)))
+	for _, round := range []float64{1, 1.2, 1.6, 2, 3, 4, 6, 8} {
+		if round*power >= shown {
+			return max(v, round*power*unit)
+		}
+	}
+	return 10 * power * unit
+}
+
+// shades draws each value as one of some glyphs, from nothing to top. A gap stays blank.
+func shades(glyphs []rune, values []float64, top float64) string {
+	drawn := make([]rune, len(values))
+	for i, v := range values {
+		if drawn[i] = ' '; model.Known(v) {
+			drawn[i] = glyphs[clamp(int(v/top*float64(len(glyphs))), 0, len(glyphs)-1)]
+		}
+	}
+	return string(drawn)
+}
+
+// sparks stops short of the full block, so that rows do not run together.
+var sparks = []rune("▁▂▃▄▅▆▇")
+
+// bar shows a share from 0 to 1.
+func bar(share float64, width int, ink style) text {
+	if !model.Known(share) {
+		return nil
+	}
+	full := clamp(int(math.Round(share*float64(width))), 0, width)
+	return cat(ink.repeat("■", full), faint.repeat("·", width-full))
+}
+
+// calm is the ink of a graphic: quiet, unless an alert is about it.
+func calm(s model.Severity) style {
+	if s == model.Healthy {
+		return accent
+	}
+	return tone(s)
+}

@@ -1,0 +1,206 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// Below this many rows the tabs and the notice give way to the screen itself.
+const roomyRows = 14
+
+// redraw draws the screen in front, with the header above it and the key line below.
+func (a *app) redraw() {
+	p := &page{app: a, width: a.columns}
+	top := []text{p.header()}
+	if a.rows >= roomyRows {
+		top = append(top, p.tabBar())
+		if a.opts.Notice != "" {
+			top = append(top, head(hang(gap(1), blue, a.escape(a.opts.Notice), p.width), 2)...)
+		}
+	}
+	if a.recordingErr != nil {
+		top = append(top, (yellow | bold).of(" ! Recording: "+a.escape(a.recordingErr.Error())))
+	}
+	var bottom []text
+	if !a.following && a.m != nil {
+		bottom = append(bottom, p.timeline())
+	}
+	p.height = max(0, a.rows-len(top)-len(bottom)-1)
+
+	switch {
+	case a.help != nil:
+		a.help.draw(p)
+	case a.m == nil || len(a.m.Shards) == 0:
+		p.add(nil, faint.of(" Waiting for the first round…"))
+	default:
+		a.settleSelection()
+		a.tabs[a.front].screen.draw(p)
+	}
+	p.bindCommon()
+
+	body := make([]text, p.height)
+	copy(body, p.lines)
+	if foot := p.footer(); len(foot) > 0 {
+		body = head(body, p.height+1-len(foot)) // a long message covers the end of the page
+		bottom = append(bottom, foot...)
+	}
+	a.shown, a.content = p, render(head(slices.Concat(top, body, bottom), a.rows), a.columns, a.opts.ASCII)
+}
+
+func (p *page) bindCommon() {
+	own := len(p.bindings)
+	if p.m != nil {
+		p.bindTravel()
+	}
+	if !p.following {
+		p.bindings = slices.Concat(p.bindings[own:], p.bindings[:own]) // their hints matter most now
+	}
+	hint := ""
+	if p.front != 0 {
+		hint = "back"
+	}
+	p.bind("esc", hint, "Go back", p.back)
+	p.bindPair("shift+tab", "tab", "", "Previous or next screen", func(direction int) {
+		p.open(p.tabs[cycle(p.front, direction, len(p.tabs))].key)
+	})
+	for _, t := range p.tabs {
+		p.bind(t.key, "", t.title, func() { p.open(t.key) })
+	}
+	if p.m != nil {
+		p.bind("y", "copy", "Copy the finding to your own clipboard, also over SSH", p.copyFinding)
+	}
+	p.bind("?", "", "Explain the keys and columns", func() { p.help = &help{about: p} })
+	p.bind("q", "", "Quit", p.quit)
+}
+
+func (p *page) copyFinding() {
+	finding := p.verdictText
+	if p.finding != nil {
+		finding = p.finding
+	}
+	copied := finding()
+	p.queued = append(p.queued, tea.SetClipboard(copied))
+	first, _, _ := strings.Cut(copied, "\n")
+	p.tell("Sent to the clipboard: "+first, nil)
+}
+
+// A field is a part of the header. Those of the highest rank go first when room is short.
+type field struct {
+	rank int
+	text text
+}
+
+func (p *page) header() text {
+	left := []field{{3, (accent | bold).of(p.escape(cmp.Or(p.opts.Title, "shardtop"))).clip(max(p.width/4, 21))}}
+	var right []field
+	if p.m != nil {
+		left = append(left, p.census()...)
+		right = append(right, field{0, p.pace()}, field{1, bold.of(p.clock(p.m.Time) + p.m.Time.In(p.zone).Format(" MST"))})
+		if p.src.Live() {
+			right = append(right, field{4, faint.of(model.Seconds.Format(p.m.Interval.Seconds()))}, p.recordingField())
+		} else {
+			right = slices.Insert(right, 1, field{4, plain.of(p.m.Time.In(p.zone).Format("2006-01-02"))})
+		}
+	}
+	upTo := func(fields []field, rank int) (t text) {
+		for _, f := range fields {
+			if f.rank <= rank {
+				t = spaced(2, t, f.text)
+			}
+		}
+		return cat(gap(1), t, gap(1))
+	}
+	rank := 7
+	for rank > 0 && upTo(left, rank).width()+upTo(right, rank).width() > p.width {
+		rank--
+	}
+	l, r := upTo(left, rank), upTo(right, rank)
+	return cat(l, gap(p.width-l.width()-r.width()), r)
+}
+
+func (p *page) census() []field {
+	up, all := p.m.Census()
+	nodes := plain.of(fmt.Sprintf("%d/%d up", up, all))
+	if up < all {
+		nodes = nodes.with(yellow | bold)
+	}
+	fields := []field{{6, faint.of(p.escape(p.m.Server()))}, {5, plain.of(model.Plural(len(p.m.Shards), "shard"))}, {1, nodes}}
+	if unserved := p.m.UnservedSlots(); unserved > 0 {
+		fields = append(fields, field{2, (red | bold).of(model.Plural(unserved, "slot") + " unserved")})
+	} else if p.m.Mode == model.Cluster {
+		fields = append(fields, field{7, plain.of("slots ok")})
+	}
+	if len(p.m.Alerts) > 0 {
+		worst := p.m.Alerts[0].Severity
+		count := slices.IndexFunc(p.m.Alerts, func(a model.Alert) bool { return a.Severity != worst })
+		if count < 0 {
+			count = len(p.m.Alerts)
+		}
+		fields = append(fields, field{0, (tone(worst) | bold).of(fmt.Sprint(count, " ", worst.Label()))})
+	}
+	return fields
+}
+
+func (p *page) recordingField() field {
+	if p.recording == "" || p.recordingErr != nil {
+		return field{3, faint.of("no REC")}
+	}
+	return field{3, faint.of("● REC")}
+}
+
+func (p *page) tabBar() text {
+	var bar text
+	for _, form := range []struct {
+		short   bool
+		between int
+	}{{false, 2}, {false, 1}, {true, 2}, {true, 1}, {true, 0}} {
+		bar = nil
+		for i, t := range p.tabs {
+			title := t.title
+			if form.short {
+				title = t.short
+			}
+			switch {
+			case i == p.front:
+				bar = cat(bar, (accent | reverse | bold).of(" "+t.key+" "+t.title+" "))
+			case form.between == 0:
+				bar = cat(bar, accent.of(" "+t.key+" "))
+			default:
+				bar = cat(bar, accent.of(" "+t.key), faint.of(" "+title), gap(form.between-1))
+			}
+		}
+		if bar.width() <= p.width {
+			break
+		}
+	}
+	return bar
+}
+
+func (p *page) footer() []text {
+	switch {
+	case p.prompt != nil:
+		return []text{p.promptLine()}
+	case p.message != nil:
+		return head(hang(gap(1), p.message[0].style, strings.TrimSpace(p.message.String()), p.width), 3)
+	}
+	hint := func(key, what string) text { return cat((accent | bold).of(key), faint.of(" "+what)) }
+	last := spaced(2, hint("?", "help"), hint("q", "quit"))
+	var line text
+	var hinted []string
+	for _, b := range p.bindings {
+		if b.hint == "" || slices.Contains(hinted, b.keys[0]) {
+			continue
+		}
+		hinted = append(hinted, b.keys[0])
+		if longer := spaced(2, line, hint(b.label(), b.hint)); longer.width()+last.width()+4 <= p.width {
+			line = longer
+		}
+	}
+	return []text{ends(cat(gap(1), line), last, p.width-1)}
+}

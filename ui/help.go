@@ -1,0 +1,53 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+)
+
+// help explains the page that was shown when it was asked for.
+type help struct {
+	about *page
+	scroll
+}
+
+func (h *help) draw(p *page) {
+	p.bind("esc ?", "close", "Close the help", func() { p.help = nil })
+	var keys []term
+	var screens []string
+	for _, b := range h.about.bindings {
+		if slices.ContainsFunc(p.tabs, func(t tab) bool { return t.key == b.keys[0] }) {
+			screens = append(screens, b.keys[0]+" "+b.help)
+		} else {
+			keys = append(keys, term{keyLabels.Replace(strings.TrimSpace(b.keys[0] + " " + b.keys[1])), b.help})
+		}
+	}
+	keys = append(keys, term{"Screens", strings.Join(screens, ", ")})
+
+	const between, twoColumns = 2, 130
+	width := p.width
+	if width >= twoColumns {
+		width = (width - between) / 2
+	}
+	left, right := glossary("Keys", keys, width), glossary("Columns and marks", h.about.terms, width)
+	if width < p.width {
+		h.show(p, beside(width, between, left, right))
+	} else {
+		h.show(p, append(left, right...))
+	}
+}
+
+func glossary(title string, terms []term, width int) []text {
+	if len(terms) == 0 {
+		return nil
+	}
+	names := 0
+	for _, t := range terms {
+		names = max(names, cells(t.name))
+	}
+	lines := []text{rule(bold.of(title), nil, width)}
+	for _, t := range terms {
+		lines = append(lines, hang((accent|bold).of(" "+t.name).left(names+3), plain, t.help, width)...)
+	}
+	return lines
+}

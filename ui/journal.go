@@ -1,0 +1,172 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A happening is an alert from its opening to its close, or an event.
+type happening struct {
+	time, until time.Time
+	shard       string
+	summary     model.Sentence
+	alert       *model.Alert    // nil for an event
+	kind        model.EventKind // of an event
+}
+
+// happenings merges a journal's alerts and events, the latest first.
+func happenings(j model.Journal) []happening {
+	list := make([]happening, 0, len(j.Incidents)+len(j.Events))
+	for i := range slices.Backward(j.Incidents) {
+		in := &j.Incidents[i]
+		list = append(list, happening{time: in.Since, until: in.Until, shard: in.Shard(), summary: in.Summary, alert: &in.Alert})
+	}
+	for _, e := range slices.Backward(j.Events) {
+		list = append(list, happening{time: e.Time, shard: e.Shard, summary: e.Summary, kind: e.Kind})
+	}
+	slices.SortStableFunc(list, func(a, b happening) int { return b.time.Compare(a.time) })
+	return list
+}
+
+func (h happening) id() string {
+	if h.alert != nil {
+		return fmt.Sprint(h.alert.ID)
+	}
+	return fmt.Sprint(h.time.UnixMicro(), h.summary)
+}
+
+func isOpen(m *model.Moment, alert *model.Alert) bool {
+	return slices.ContainsFunc(m.Alerts, func(a model.Alert) bool { return a.ID == alert.ID })
+}
+
+// moment finds the first round that shows the happening.
+func (h happening) moment(src Source) (*model.Moment, error) {
+	const longestHold = 120 // rounds
+	first, err := src.At(h.time)
+	m := first
+	for range longestHold {
+		if err != nil || h.alert == nil || isOpen(m, h.alert) {
+			return m, err
+		}
+		m, err = src.After(m.Time)
+	}
+	return first, nil
+}
+
+func (h happening) label() text {
+	if h.alert != nil {
+		return (tone(h.alert.Severity) | bold).of(h.alert.Severity.Label())
+	}
+	if h.kind == model.Marked {
+		return green.of("mark")
+	}
+	return nil
+}
+
+// recent lists the last few events and closed alerts.
+func (p *page) recent(n int) []text {
+	var past model.Journal
+	for _, in := range slices.Backward(p.journal.Incidents) {
+		if len(past.Incidents) < n && !in.Until.IsZero() && !in.Until.After(p.m.Time) {
+			past.Incidents = append(past.Incidents, in)
+		}
+	}
+	for _, e := range slices.Backward(p.journal.Events) {
+		if len(past.Events) < n && !e.Time.After(p.m.Time) {
+			past.Events = append(past.Events, e)
+		}
+	}
+	var lines []text
+	for _, h := range head(happenings(past), n) {
+		label := h.label()
+		if h.alert != nil {
+			label = faint.of(label.String() + " for " + lasting(h.until.Sub(h.time)) + ", over:")
+		}
+		lines = append(lines, spaced(1, faint.of(" "+p.clock(h.time)), label, plain.of(p.say(h.summary))))
+	}
+	return lines
+}
+
+// journalScreen shows alerts and events, open and past, in one timeline.
+type journalScreen struct{ list }
+
+func (s *journalScreen) draw(p *page) {
+	rows := happenings(p.journal)
+	open := map[int]*model.Alert{}
+	for i := range p.m.Alerts {
+		open[p.m.Alerts[i].ID] = &p.m.Alerts[i]
+	}
+	for i := range rows {
+		if h := &rows[i]; h.alert != nil && open[h.alert.ID] != nil {
+			h.alert, h.summary = open[h.alert.ID], open[h.alert.ID].Summary
+		}
+	}
+	urgency := func(h happening) int {
+		if h.alert == nil || open[h.alert.ID] == nil {
+			return 0
+		}
+		return int(h.alert.Severity)
+	}
+	slices.SortStableFunc(rows, func(a, b happening) int { return urgency(b) - urgency(a) })
+	state := func(h happening) text {
+		switch {
+		case urgency(h) > 0:
+			return (tone(h.alert.Severity) | bold).of("open " + p.age(h.time))
+		case h.time.After(p.m.Time) || h.alert != nil && (h.until.IsZero() || h.until.After(p.m.Time)):
+			return faint.of("later")
+		case h.alert != nil:
+			return plain.of("for " + lasting(h.until.Sub(h.time)))
+		}
+		return nil
+	}
+	kind := func(h happening) string {
+		if h.alert != nil {
+			return p.escape(h.alert.Kind)
+		}
+		return p.escape(string(h.kind))
+	}
+	t := table[happening]{
+		id:     happening.id,
+		search: func(h happening) string { return h.label().String() + " " + kind(h) + " " + h.summary.String() },
+		columns: []column[happening]{
+			{title: "TIME", help: "When it began; open alerts come first", width: 8, left: true,
+				cell:  func(h happening, _ int) text { return plain.of(p.clock(h.time)) },
+				order: func(a, b happening) int { return b.time.Compare(a.time) }},
+			{width: 4, left: true, cell: func(h happening, _ int) text { return h.label() }},
+			{title: "LASTED", help: `"later" lies after the moment shown`, width: 9, rank: 1, left: true,
+				cell: func(h happening, _ int) text { return state(h) }},
+			words("KIND", "The kind of alert or event", 16, 0, 2+20*max(0, 110-p.width), kind),
+			words("WHAT", "", 20, p.width, 0, func(h happening) string { return p.say(h.summary) }),
+		},
+	}
+	title := cat(bold.of("Alerts and events"), faint.of(fmt.Sprintf("  %d open", len(open))))
+	h, ok := t.browse(p, &s.list, title, rows, min(p.height/2, 12))
+	if !ok {
+		if len(rows) == 0 {
+			p.remark("Nothing has happened since " + p.clock(p.from) + ".")
+		}
+		return
+	}
+	p.add(rule(nil, nil, p.width))
+	p.finding = func() string { return p.clock(h.time) + " " + h.summary.String() }
+	if h.alert != nil {
+		p.finding = func() string { return p.alertText(h.alert) }
+		p.add(p.alertLines(h.alert, state(h).String(), everything)...)
+	} else {
+		p.add(hang(faint.of(" "+kind(h)+" "), plain, p.say(h.summary), p.width-1)...)
+	}
+	if p.m.Shard(h.shard) != nil && s.cursor != "" {
+		p.choose(h.shard, "")
+	}
+	p.bindFirst("enter", "go there", "Open its shard, at the time when it happened", func() {
+		p.choose(cmp.Or(h.shard, p.shard), "")
+		p.open(shardTab)
+		if urgency(h) == 0 {
+			p.jump(func(scene) (*model.Moment, error) { return h.moment(p.src) })
+		}
+	})
+}

@@ -1,0 +1,69 @@
+package ui
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// bindMoves binds the keys that move through lines, a page of which is so many.
+func (p *page) bindMoves(hint string, page int, move func(by int)) {
+	p.bindPair("up k", "down j", hint, "Move up or down", move)
+	p.bindPair("pgup", "pgdown", "", "Move by a page", func(direction int) { move(direction * max(page-1, 1)) })
+	p.bindPair("home", "end", "", "Go to the top or the bottom", func(direction int) { move(direction * math.MaxInt32 / 2) })
+}
+
+// A scroll is the place in a document that is longer than the page.
+type scroll struct{ top int }
+
+// show fills the rest of the page with lines.
+func (s *scroll) show(p *page, lines []text) {
+	height := p.room()
+	if len(lines) <= height || height < 2 {
+		p.add(lines...)
+		return
+	}
+	height--
+	s.top = clamp(s.top, 0, len(lines)-height)
+	p.bindMoves("scroll", height, func(by int) { s.top += by })
+	p.add(lines[s.top : s.top+height]...)
+	p.add(rule(nil, beyond(s.top, len(lines)-height-s.top), p.width))
+}
+
+// beyond counts what is out of sight.
+func beyond(above, below int) text {
+	var parts []text
+	if above > 0 {
+		parts = append(parts, accent.of(fmt.Sprintf("↑ %d more", above)))
+	}
+	if below > 0 {
+		parts = append(parts, accent.of(fmt.Sprintf("↓ %d more", below)))
+	}
+	return spaced(2, parts...)
+}
+
+// A filter keeps the rows that contain some text, in any letter case.
+type filter struct{ sought string }
+
+func (f *filter) bindFilter(p *page) {
+	if f.sought != "" {
+		p.bind("esc", "clear /"+p.escape(f.sought), "Clear the filter", func() { f.sought = "" })
+	}
+	p.bind("/", "filter", "Show only the rows that contain some text", func() {
+		f.sought = ""
+		p.ask("Filter:", func(string) {})
+		p.prompt.follow = func(sofar string) { f.sought = strings.ToLower(strings.TrimSpace(sofar)) }
+	})
+}
+
+func (f *filter) keeps(words string) bool { return strings.Contains(strings.ToLower(words), f.sought) }
+
+// A list is the user's place in a table: cursor, order and filter.
+type list struct {
+	scroll
+	filter
+	cursor   string // the id of the selected row, so that the cursor stays with it when rows move; "" follows the top
+	index    int    // where that row last was
+	sortBy   string // a column's title; "" is the order in which the rows come
+	reversed bool
+}

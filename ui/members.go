@@ -1,0 +1,274 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A member is a row of figures: a shard, one of its nodes, or a summary of all shards.
+type member struct {
+	shard  *model.Shard // nil in a summary
+	node   *model.Node  // nil unless it is a node
+	label  string       // of a summary
+	series string       // its name in the history; "" for a node
+	values *model.Values
+}
+
+func shardMember(s *model.Shard) member { return member{shard: s, series: s.Name, values: &s.Values} }
+
+func nodeMembers(s *model.Shard) []member {
+	members := make([]member, len(s.Nodes))
+	for i := range s.Nodes {
+		members[i] = member{shard: s, node: &s.Nodes[i], values: &s.Nodes[i].Values}
+	}
+	return members
+}
+
+func (r member) nodeID() string {
+	if r.node == nil {
+		return ""
+	}
+	return r.node.ID
+}
+
+func (r member) id() string { return r.shard.Name + " " + r.nodeID() }
+
+// lead is the node whose address and state the row shows.
+func (r member) lead() *model.Node { return cmp.Or(r.node, r.shard.Primary()) }
+
+func (r member) addr() string { return r.lead().Addr }
+
+func (r member) search() string {
+	found := r.shard.Name
+	for i := range r.shard.Nodes {
+		n := &r.shard.Nodes[i]
+		found += " " + n.Addr + " " + string(n.State) + " " + n.Info.Text(model.AvailabilityZone)
+	}
+	return found
+}
+
+func (r member) cell(m model.Metric) string {
+	switch {
+	case r.node != nil:
+		return r.node.Cell(m)
+	case r.shard != nil:
+		return r.shard.Cell(m)
+	}
+	return m.Cell(r.values[m])
+}
+
+// outlying is the severity of the alert that is about this figure. Of a shard's nodes, the one furthest out has it.
+func (p *page) outlying(r member, m model.Metric) model.Severity {
+	if r.shard == nil {
+		return model.Healthy
+	}
+	if r.node != nil {
+		for i := range r.shard.Nodes {
+			if other := r.shard.Nodes[i].Values[m]; other != r.values[m] && model.Known(other) && (other > r.values[m]) != lowIsBad(m) {
+				return model.Healthy
+			}
+		}
+	}
+	return p.troubles[r.shard.Name].outlying[m]
+}
+
+// silence says why a row has no figures, or is nil.
+func (p *page) silence(r member) text {
+	if r.shard == nil || r.lead().Answering() {
+		return nil
+	}
+	n := r.lead()
+	said := (tone(max(p.troubles[r.shard.Name].severity, model.Warning)) | bold).of(string(n.State) + " for " + p.age(n.Since))
+	if model.Known(n.Values[model.LagSeconds]) {
+		said = cat(said, plain.of(", "+n.Cell(model.LagSeconds)+" behind"))
+	}
+	if n.Reason != "" {
+		said = cat(said, plain.of(": "+p.escape(n.Reason)))
+	}
+	return said
+}
+
+// metricColumns lists the metrics of the shard and node tables from left to right, with their ranks.
+var metricColumns = []struct {
+	metric model.Metric
+	rank   int
+}{
+	{model.Ops, 2}, {model.Reads, 24}, {model.Writes, 24}, {model.CPUPercent, 2}, {model.CommandTime, 21},
+	{model.MemoryPercent, 2}, {model.MemoryBytes, 12}, {model.SecondsToFull, 28}, {model.FragmentationBytes, 30},
+	{model.Keys, 13}, {model.TTLPercent, 29}, {model.Evictions, 4}, {model.Expirations, 27}, {model.HitPercent, 6},
+	{model.OutBytes, 3}, {model.InBytes, 23}, {model.LagSeconds, 5}, {model.Clients, 10}, {model.ClientsPercent, 31},
+	{model.BlockedClients, 32}, {model.NewConnections, 33}, {model.RejectedConnections, 34}, {model.Errors, 8},
+	{model.Redirects, 35}, {model.RTTSeconds, 22},
+}
+
+// figures returns the columns of metrics. One that an alert is about is never left out, and one that no shard has
+// a value for gives way.
+func (p *page) figures() []column[member] {
+	var alerted [model.NumMetrics]bool
+	for _, t := range p.troubles {
+		for m, severity := range t.outlying {
+			alerted[m] = alerted[m] || severity > model.Healthy
+		}
+	}
+	unlimited := p.m.Total[model.MemoryLimitBytes] == 0
+	var columns []column[member]
+	for _, mc := range metricColumns {
+		m, rank := mc.metric, mc.rank
+		switch {
+		case alerted[m]:
+			rank = 1
+		case unlimited && (m == model.MemoryPercent || m == model.SecondsToFull):
+			continue
+		case unlimited && m == model.MemoryBytes:
+			rank = 2
+		}
+		c := figure(model.Metrics[m].Title, model.Metrics[m].Help, rank, m.Cell, func(r member) float64 { return r.values[m] })
+		if model.Metrics[m].Unit == model.Percent || m == model.LagSeconds || m == model.Clients {
+			c.width = max(len(c.title), 4)
+		}
+		if lowIsBad(m) {
+			c.order = func(a, b member) int { return cmp.Compare(-b.values[m], -a.values[m]) }
+		}
+		c.cell = func(r member, _ int) text {
+			if r.shard == nil {
+				return faint.of(r.cell(m))
+			}
+			return marked(r.cell(m), p.outlying(r, m))
+		}
+		columns = append(columns, c)
+		if m == model.CPUPercent {
+			columns = append(columns, p.barColumn(m, 14))
+		} else if m == model.MemoryPercent {
+			columns = append(columns, p.barColumn(m, 9))
+		}
+	}
+	p.explain(outlierMark, "The figure that an alert is about")
+	p.explain("-", "Unknown, which is never shown as zero")
+	return columns
+}
+
+func (p *page) barColumn(m model.Metric, rank int) column[member] {
+	return column[member]{width: clamp(p.width/20, 5, 10), rank: rank, left: true, cell: func(r member, width int) text {
+		if r.shard == nil {
+			return nil
+		}
+		return bar(r.values[m]/100, width, calm(p.outlying(r, m)))
+	}}
+}
+
+// sparkColumn shows the last minute of ops, on one scale for all shards.
+func (p *page) sparkColumn() column[member] {
+	top := 0.0
+	for i := range p.m.Shards {
+		top = max(top, model.OrZero(p.m.Shards[i].Values[model.Ops]))
+	}
+	width := 6
+	if p.width >= 120 {
+		width = 12 + 8*min(p.width/180, 1)
+	}
+	return column[member]{
+		title: "1 MIN", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
+		cell: func(r member, width int) text {
+			if r.shard == nil || r.node != nil {
+				return nil
+			}
+			values := p.history(r.series, model.Ops, time.Minute, width).values
+			scale := ceiling(model.Ops, max(top, peak(values), 2*model.OrZero(p.m.Median[model.Ops])))
+			return calm(p.outlying(r, model.Ops)).of(shades(sparks, values, scale))
+		},
+	}
+}
+
+// shardTable is the table of shards, which open into their nodes.
+func (p *page) shardTable(unfolded bool) *table[member] {
+	name := column[member]{title: "SHARD", width: len("median"), left: true, cell: p.nameCell,
+		help: "X marks a critical alert, ! a warning or a node that is not up, i a notice"}
+	for i := range p.m.Shards {
+		name.width = clamp(len(p.m.Shards[i].Name)+2, name.width, 20)
+	}
+	if unfolded {
+		name.width = max(name.width, len("└ replica"))
+	}
+	addr := addressColumn(p, "PRIMARY", member.addr)
+	if unfolded {
+		addr.title = "ADDRESS"
+	}
+	columns := []column[member]{name, onlyShards(addr), onlyShards(p.upColumn())}
+	if p.m.Mode == model.Cluster {
+		slots := figure("SLOTS", "Hash slots that the shard owns", 11, nil, func(r member) float64 { return float64(r.shard.Slots.Count()) })
+		slots.cell = func(r member, _ int) text { return number(strconv.Itoa(r.lead().Slots.Count())) }
+		columns = append(columns, onlyShards(slots))
+	}
+	columns = append(columns, slices.Insert(p.figures(), 1, p.sparkColumn())...)
+	return &table[member]{columns: columns, id: member.id, search: member.search, instead: p.silence, insteadFrom: 2}
+}
+
+// onlyShards leaves a column blank in the summary rows.
+func onlyShards(c column[member]) column[member] {
+	cell := c.cell
+	c.cell = func(r member, width int) text {
+		if r.shard == nil {
+			return nil
+		}
+		return cell(r, width)
+	}
+	return c
+}
+
+func (p *page) nameCell(r member, _ int) text {
+	switch {
+	case r.shard == nil:
+		return faint.of(r.label)
+	case r.node == nil:
+		severity := p.troubles[r.shard.Name].severity
+		return cat(sign(severity), (tone(severity) | bold).of(" "+p.escape(r.shard.Name)))
+	}
+	return plain.of(branch(r.node == &r.shard.Nodes[len(r.shard.Nodes)-1]) + string(r.node.Role))
+}
+
+func branch(last bool) string {
+	if last {
+		return "└ "
+	}
+	return "├ "
+}
+
+func (p *page) upColumn() column[member] {
+	c := column[member]{title: "UP", help: "Nodes that are up, of all the shard's; sums leave out those that do not answer", width: 3, rank: 15}
+	for _, n := range p.m.Nodes() {
+		if n.State != model.StateUp {
+			c.rank = 1
+			if n.Answering() {
+				c.width = len(model.StateSyncing)
+			}
+		}
+	}
+	c.cell = func(r member, _ int) text {
+		if r.node != nil {
+			return stateCell(r.node)
+		}
+		up := 0
+		for i := range r.shard.Nodes {
+			if r.shard.Nodes[i].State == model.StateUp {
+				up++
+			}
+		}
+		if up < len(r.shard.Nodes) {
+			return marked(fmt.Sprintf("%d/%d", up, len(r.shard.Nodes)), p.troubles[r.shard.Name].severity)
+		}
+		return faint.of(fmt.Sprintf("%d/%d", up, up))
+	}
+	return c
+}
+
+func stateCell(n *model.Node) text {
+	if n.State == model.StateUp {
+		return faint.of(string(n.State))
+	}
+	return (yellow | bold).of(string(n.State))
+}

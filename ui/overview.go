@@ -1,0 +1,156 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// overview is the first screen: the verdict, the table of shards, and charts of the selected one.
+type overview struct {
+	list
+	unfolded    map[string]bool // shards whose folding differs from allUnfolded
+	allUnfolded bool
+	chart       int // how far the user has paged through the metrics
+}
+
+func (o *overview) draw(p *page) {
+	p.narrowed = false
+	p.bind("enter", "open", "Open the shard, or the node's INFO", func() {
+		if p.choose(p.shard, p.node); p.node != "" {
+			p.open(infoTab)
+		} else {
+			p.open(shardTab)
+		}
+	})
+	o.bindFolding(p)
+
+	summaries := summaryRows(p.m)
+	if p.height < roomyRows {
+		summaries = nil
+	}
+	const tableChrome, chartChrome = 2, 1
+	tableWants := tableChrome + len(p.m.Shards) + len(summaries)
+	p.add(p.verdict(max(p.height/3, min(p.height/2, p.height-tableWants-chartChrome-minChartHeight)))...)
+
+	t := p.shardTable(slices.ContainsFunc(p.m.Shards, func(s model.Shard) bool { return o.isOpen(p, s.Name) }))
+	t.fit(p, p.width)
+	shards := make([]member, len(p.m.Shards))
+	for i := range shards {
+		shards[i] = shardMember(&p.m.Shards[i])
+	}
+	shards = t.arrange(p, &o.list, shards)
+
+	// Charts give way to a table that would fit without them, but not to one that must scroll anyway.
+	height := p.room() - tableChrome - len(summaries)
+	rows, pinned := o.unfold(p, shards), 0
+	if len(rows) > height {
+		if p.height >= 30 {
+			height -= chartChrome + p.height/5
+		}
+		slices.SortStableFunc(shards, func(a, b member) int { return int(p.urgency(b)) - int(p.urgency(a)) })
+		rows = o.unfold(p, shards)
+		if pinned = slices.IndexFunc(rows, func(r member) bool { return p.urgency(r) == model.Healthy }); pinned < 0 {
+			pinned = 0
+		}
+	}
+	o.cursor = p.shard + " " + p.node
+	if !o.isOpen(p, p.shard) {
+		o.cursor = p.shard + " "
+	}
+	lines, hidden := t.window(p, &o.list, rows, pinned, height, func(r member) { p.choose(r.shard.Name, r.nodeID()) })
+	if len(rows) > 0 {
+		p.shard, p.node = rows[o.index].shard.Name, rows[o.index].nodeID()
+	}
+	p.add(rule(nil, hidden, p.width))
+	p.add(lines...)
+	for _, r := range summaries {
+		p.add(t.row(r, false))
+	}
+	o.drawBelow(p)
+}
+
+// urgency ranks the shards that must stay in sight.
+func (p *page) urgency(r member) model.Severity {
+	if severity := p.troubles[r.shard.Name].severity; severity > model.Notice {
+		return severity
+	}
+	return model.Healthy
+}
+
+func summaryRows(m *model.Moment) []member {
+	if len(m.Shards) < 2 {
+		return nil
+	}
+	total := member{label: "total", values: &m.Total}
+	if slices.ContainsFunc(m.Shards, func(s model.Shard) bool { return s.Partial }) {
+		total.label = "seen"
+	}
+	return []member{{label: "median", values: &m.Median}, total}
+}
+
+// isOpen starts a lone shard unfolded, since its nodes are all there is to compare.
+func (o *overview) isOpen(p *page, shard string) bool {
+	return o.unfolded[shard] != (o.allUnfolded != (len(p.m.Shards) == 1 && len(p.m.Shards[0].Nodes) > 1))
+}
+
+func (o *overview) bindFolding(p *page) {
+	if o.unfolded == nil {
+		o.unfolded = map[string]bool{}
+	}
+	p.bindPair("left", "right", "nodes", "Hide or show the shard's nodes", func(direction int) {
+		if o.isOpen(p, p.shard) != (direction > 0) {
+			o.unfolded[p.shard] = !o.unfolded[p.shard]
+		}
+		p.choose(p.shard, "")
+	})
+	p.bind("a", "", "Show or hide the nodes of all shards", func() { o.allUnfolded, o.unfolded = !o.allUnfolded, nil })
+	p.explain("total", "Sums; for CPU, MEM, LAG and RTT the highest")
+	p.explain("seen", "The total while some node is not answering, and so is left out")
+}
+
+func (o *overview) unfold(p *page, shards []member) []member {
+	rows := make([]member, 0, len(shards))
+	for _, r := range shards {
+		if rows = append(rows, r); o.isOpen(p, r.shard.Name) {
+			rows = append(rows, nodeMembers(r.shard)...)
+		}
+	}
+	return rows
+}
+
+// drawBelow spends the room under the table on charts, and what is left on recent events and blind spots.
+func (o *overview) drawBelow(p *page) {
+	const roomyChart, tallChart = 9, 15
+	spare := p.room() - 1 - roomyChart
+	notes := head(p.blindSpots(), spare)
+	if recent := p.recent(min(spare-len(notes)-1, p.height/8)); len(recent) > 0 {
+		notes = slices.Concat([]text{rule(bold.of("Recent"), nil, p.width)}, recent, notes)
+	}
+	if room := p.room() - len(notes) - 1; room >= minChartHeight {
+		shard := p.selected()
+		metrics := p.telling(shard)
+		p.bindPair("c", "C", "charts", "Chart the next or the previous metrics", func(direction int) {
+			o.chart = cycle(o.chart, -direction*p.chartsAcross(), len(metrics))
+		})
+		p.add(rule(bold.of(p.escape(shard.Name)), faint.of(p.bindZoom()), p.width))
+		bands := clamp((room+tallChart-1)/tallChart, 1, len(metrics)/p.chartsAcross())
+		for band := range bands {
+			from := (o.chart + band*p.chartsAcross()) % len(metrics)
+			p.add(p.chartRow(shard, slices.Concat(metrics[from:], metrics[:from]), room/bands)...)
+		}
+	}
+	p.add(notes...)
+}
+
+func (p *page) blindSpots() []text {
+	var refused []string
+	for _, spot := range p.m.BlindSpots() {
+		refused = append(refused, spot.Command)
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	return []text{faint.of(" Not available here: " + p.escape(strings.Join(refused, ", ")))}
+}

@@ -1,0 +1,189 @@
+package ui
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A scene is all that has been read from the Source for the chosen moment.
+type scene struct {
+	m        *model.Moment // nil before the first round
+	from, to time.Time     // what time travel can reach
+	journal  model.Journal
+	log      []model.Logged
+	hasLog   bool
+	plots    map[query]plot
+	troubles map[string]trouble // by shard
+	names    addressBook
+
+	recording    string
+	recordingErr error
+}
+
+// A query names a stretch of one metric's history, ending at the chosen moment.
+type query struct {
+	shard   string
+	metric  model.Metric
+	window  time.Duration // or wholeRun
+	columns int
+}
+
+// wants is what a page needs beyond the Moment.
+type wants struct {
+	queries  []query
+	log      bool
+	requests []model.Request
+}
+
+// A trouble is what is wrong with one shard.
+type trouble struct {
+	severity model.Severity
+	outlying [model.NumMetrics]model.Severity
+}
+
+// refresh starts to read a new scene if the one in hand will not do. One read runs at a time, and what is asked
+// for meanwhile waits for the next.
+func (a *app) refresh() {
+	w := a.shown.wants
+	lacking := w.log && !a.hasLog || slices.ContainsFunc(w.queries, func(q query) bool { return a.plots[q].values == nil })
+	if a.loading || !a.stale && !lacking && len(a.moves) == 0 {
+		return
+	}
+	src, old, moves, following := a.src, a.scene, a.moves, a.following
+	a.loading, a.stale, a.moves = true, false, nil
+	a.background(func() step {
+		s, err := old.next(src, w, moves, following)
+		return func() {
+			a.loading = false
+			if following && !a.following && a.m != nil {
+				return // paused meanwhile, on the round that was on the screen
+			}
+			a.scene = s
+			a.arrive(err)
+		}
+	})
+}
+
+// next reads the scene that the moves lead to. If one fails, it stays where it has got to.
+func (s scene) next(src Source, w wants, moves []move, following bool) (scene, error) {
+	old := s
+	var err error
+	if following {
+		s.m, moves = src.Latest(), nil
+		src.Ask(w.requests...)
+	}
+	s.from, s.to = src.Span()
+	s.journal = src.Journal()
+	s.recording, s.recordingErr = src.Recording()
+	for _, move := range moves {
+		var m *model.Moment
+		if m, err = move(s); err != nil {
+			break
+		}
+		s.m = m
+	}
+	if s.m == nil {
+		return s, err
+	}
+	moved := s.m != old.m
+	if moved {
+		s.troubles, s.names, s.hasLog = findTroubles(s.m), old.names.update(s.m), false
+	}
+	if w.log && !s.hasLog {
+		s.log, s.hasLog = src.Log(s.m.Time), true
+	}
+	s.plots = make(map[query]plot, len(w.queries))
+	for _, q := range w.queries {
+		if kept, ok := old.plots[q]; ok && !moved && q.window != wholeRun {
+			s.plots[q] = kept
+		} else if _, done := s.plots[q]; !done {
+			s.plots[q] = s.read(src, q, following)
+		}
+	}
+	return s, err
+}
+
+// A plot is a metric's worst value in each column, or NaN in a gap.
+type plot struct {
+	values   []float64
+	from, to time.Time
+}
+
+func (s scene) read(src Source, q query, following bool) plot {
+	window, to := q.window, s.m.Time
+	if window == wholeRun {
+		window, to = max(s.to.Sub(s.from)+time.Second, time.Minute), s.to
+	}
+	width := (window/time.Duration(q.columns) + time.Second - 1).Truncate(time.Second)
+	buckets := int((window + width - 1) / width)
+	if following {
+		// On fixed boundaries a column keeps its value as it ages, so little changes from round to round.
+		to = to.Truncate(width).Add(width - time.Microsecond)
+	}
+	p := plot{values: make([]float64, q.columns), from: to.Add(-width * time.Duration(buckets)), to: to}
+	extents := src.Series(q.shard, q.metric, p.from, p.to, buckets)
+	for c := range p.values {
+		e := extents[((c+1)*buckets-1)/q.columns]
+		if p.values[c] = float64(e.Max); lowIsBad(q.metric) {
+			p.values[c] = float64(e.Min)
+		}
+	}
+	return p
+}
+
+func lowIsBad(m model.Metric) bool { return m == model.HitPercent || m == model.SecondsToFull }
+
+func findTroubles(m *model.Moment) map[string]trouble {
+	troubles := map[string]trouble{}
+	var note func(alerts []model.Alert)
+	note = func(alerts []model.Alert) {
+		for i := range alerts {
+			alert := &alerts[i]
+			for _, shard := range alert.Shards {
+				t := troubles[shard]
+				t.severity = max(t.severity, alert.Severity)
+				for _, metric := range alert.Metrics {
+					t.outlying[metric] = max(t.outlying[metric], alert.Severity)
+				}
+				troubles[shard] = t
+			}
+			note(alert.Effects)
+		}
+	}
+	note(m.Alerts)
+	for shard, n := range m.Nodes() {
+		if t := troubles[shard.Name]; n.State != model.StateUp && t.severity < model.Warning {
+			t.severity = model.Warning
+			troubles[shard.Name] = t
+		}
+	}
+	return troubles
+}
+
+// alertsOn returns the open alerts that concern a shard, itself or by a side effect.
+func (s *scene) alertsOn(shard string) []*model.Alert {
+	names := func(a model.Alert) bool { return slices.Contains(a.Shards, shard) }
+	var own, shared []*model.Alert
+	for i := range s.m.Alerts {
+		if a := &s.m.Alerts[i]; names(*a) {
+			own = append(own, a)
+		} else if len(a.Shards) == 0 || slices.ContainsFunc(a.Effects, names) {
+			shared = append(shared, a)
+		}
+	}
+	return append(own, shared...)
+}
+
+// settleSelection keeps the selection on a shard that exists: the worst, until the user picks one.
+func (a *app) settleSelection() {
+	if !a.steered {
+		if i := slices.IndexFunc(a.m.Alerts, func(alert model.Alert) bool { return alert.Shard() != "" }); i >= 0 {
+			a.shard = a.m.Alerts[i].Shard()
+		}
+	}
+	if a.m.Shard(a.shard) == nil {
+		a.shard, a.node = a.m.Shards[0].Name, ""
+	}
+}

@@ -1,0 +1,244 @@
+package ui
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+var unknown = math.NaN()
+
+// A column describes one column of a table, for drawing, sorting and the help alike.
+type column[R any] struct {
+	title, help string
+	width, grow int // the least width, and the most that it can use
+	rank        int // when room is short, the highest ranks are left out
+	left        bool
+	cell        func(row R, width int) text
+	order       func(a, b R) int // nil if it does not sort
+}
+
+// figure is a column of numbers, which sorts the largest first.
+func figure[R any](title, help string, rank int, format func(float64) string, value func(R) float64) column[R] {
+	return column[R]{
+		title: title, help: help, width: max(len(title), 5), rank: rank,
+		cell:  func(r R, _ int) text { return number(format(value(r))) },
+		order: func(a, b R) int { return cmp.Compare(value(b), value(a)) },
+	}
+}
+
+// number lets nothing and the unknown recede, so that the eye finds what there is.
+func number(written string) text {
+	if written == "0" || written == "-" {
+		return faint.of(written)
+	}
+	return plain.of(written)
+}
+
+// words is a column of printable text, which sorts by the alphabet.
+func words[R any](title, help string, width, grow, rank int, value func(R) string) column[R] {
+	return column[R]{
+		title: title, help: help, width: width, grow: grow, rank: rank, left: true,
+		cell:  func(r R, _ int) text { return plain.of(value(r)) },
+		order: func(a, b R) int { return cmp.Compare(value(a), value(b)) },
+	}
+}
+
+// outlierMark follows a figure that an alert is about. It stands in the space between columns.
+const outlierMark = "*"
+
+func marked(written string, s model.Severity) text {
+	if s == model.Healthy || written == "-" {
+		return number(written)
+	}
+	return cat(tone(s).of(written), tone(s).of(outlierMark)).with(bold)
+}
+
+// A table lays rows out in as many columns as fit.
+type table[R any] struct {
+	columns []column[R]
+	id      func(R) string
+	search  func(R) string // what the filter looks in
+	// instead may give one text to stand for a row's cells from column insteadFrom on.
+	instead     func(R) text
+	insteadFrom int
+
+	between int
+}
+
+const gutter = 1 // for the cursor
+
+// fit chooses the columns and their widths.
+func (t *table[R]) fit(p *page, width int) {
+	byRank := make([]int, len(t.columns))
+	for i := range byRank {
+		byRank[i] = i
+	}
+	slices.SortStableFunc(byRank, func(a, b int) int { return t.columns[a].rank - t.columns[b].rank })
+	// A wide terminal can afford more air.
+	t.between = 1 + min(width/120, 1)
+	free := width - gutter
+	const luxury = 20 // columns from this rank on come after text has its full width
+	grown := false
+	grow := func() {
+		for i := range t.columns {
+			if c := &t.columns[i]; c.rank < luxury && c.width > 0 && !grown {
+				by := clamp(c.grow-c.width, 0, free)
+				c.width, free = c.width+by, free-by
+			}
+		}
+		grown = true
+	}
+	for n, i := range byRank {
+		if t.columns[i].rank >= luxury {
+			grow()
+		}
+		if c := &t.columns[i]; c.width+t.between <= free || n == 0 {
+			free -= c.width + t.between
+		} else {
+			c.width = 0
+		}
+	}
+	grow()
+	t.columns = slices.DeleteFunc(t.columns, func(c column[R]) bool { return c.width == 0 })
+	t.between += clamp(free/len(t.columns), 0, 2)
+	for _, c := range t.columns {
+		p.explain(c.title, c.help)
+	}
+}
+
+func (t *table[R]) join(columns []column[R], cell func(c *column[R]) text) text {
+	line := make(text, 0, 4*len(columns)+1)
+	owed := gutter
+	for i := range columns {
+		c := &columns[i]
+		content, overhang := cell(c), 0
+		if n := len(content); n > 1 && content[n-1].chars == outlierMark {
+			overhang = 1
+		}
+		content = content.clip(c.width + overhang)
+		spare := c.width + overhang - content.width()
+		if !c.left {
+			owed, spare = owed+spare, 0
+		}
+		line = append(append(line, gap(owed)...), content...)
+		owed = spare + t.between - overhang
+	}
+	return append(line, gap(owed-1)...)
+}
+
+func (t *table[R]) header(l *list) text {
+	return t.join(t.columns, func(c *column[R]) text {
+		if l == nil || l.sortBy == "" || c.title != l.sortBy {
+			return faint.of(c.title)
+		}
+		return (accent | reverse).of(c.title)
+	})
+}
+
+func (t *table[R]) row(r R, selected bool) text {
+	columns, rest := t.columns, text(nil)
+	if t.instead != nil {
+		if rest = t.instead(r); rest != nil {
+			columns, rest = head(columns, t.insteadFrom), cat(gap(1), rest)
+		}
+	}
+	line := append(t.join(columns, func(c *column[R]) text {
+		if selected && c == &columns[0] {
+			return c.cell(r, c.width).left(c.width).with(reverse)
+		}
+		return c.cell(r, c.width)
+	}), rest...)
+	if selected {
+		return cat(accent.of("›"), gap(line[0].width-gutter), line[1:]).with(bold)
+	}
+	return line
+}
+
+// lines draws a table that has no cursor.
+func (t *table[R]) lines(p *page, width int, rows []R) []text {
+	t.fit(p, width)
+	lines := []text{t.header(nil)}
+	for _, r := range rows {
+		lines = append(lines, t.row(r, false))
+	}
+	return lines
+}
+
+// arrange filters and sorts rows as the user has asked, and binds the keys for that. It follows fit.
+func (t *table[R]) arrange(p *page, l *list, rows []R) []R {
+	l.bindFilter(p)
+	if l.sought != "" {
+		rows = slices.DeleteFunc(rows, func(r R) bool { return !l.keeps(t.search(r)) })
+	}
+	titles := []string{""}
+	for _, c := range t.columns {
+		if c.order == nil {
+			continue
+		}
+		if titles = append(titles, c.title); c.title == l.sortBy {
+			slices.SortStableFunc(rows, c.order)
+		}
+	}
+	if l.reversed {
+		slices.Reverse(rows)
+	}
+	if len(titles) > 1 {
+		p.bind("s", "sort", "Sort by the next column", func() {
+			l.sortBy, l.reversed = titles[cycle(slices.Index(titles, l.sortBy), 1, len(titles))], false
+		})
+	}
+	p.bind("S", "", "Reverse the order", func() { l.reversed = !l.reversed })
+	return rows
+}
+
+// window draws the rows around the cursor, of which the first few may be pinned in sight. It returns the lines,
+// and a count of the rows that it left out. moved is told of the row to which the user moves.
+func (t *table[R]) window(p *page, l *list, rows []R, pinned, height int, moved func(R)) (lines []text, hidden text) {
+	lines = []text{t.header(l)}
+	if len(rows) == 0 {
+		if l.sought != "" {
+			lines = append(lines, faint.of(" Nothing matches the filter."))
+		}
+		return lines, nil
+	}
+	if l.cursor == "" {
+		l.index = 0
+	} else if at := slices.IndexFunc(rows, func(r R) bool { return t.id(r) == l.cursor }); at >= 0 {
+		l.index = at
+	}
+	l.index = min(l.index, len(rows)-1)
+	p.bindMoves("", height, func(by int) {
+		to := rows[clamp(l.index+by, 0, len(rows)-1)]
+		l.cursor = t.id(to)
+		moved(to)
+	})
+	height = clamp(height, 1, len(rows))
+	pinned = min(pinned, height/2)
+	if l.index >= pinned {
+		l.top = clamp(l.top, l.index-height+1, l.index-pinned)
+	}
+	l.top = clamp(l.top, 0, len(rows)-height)
+	for y := range height {
+		if y >= pinned {
+			y += l.top
+		}
+		lines = append(lines, t.row(rows[y], y == l.index))
+	}
+	return lines, beyond(l.top, len(rows)-height-l.top)
+}
+
+// browse adds a titled table with a cursor, leaving some lines free below it, and returns the selected row.
+func (t *table[R]) browse(p *page, l *list, title text, rows []R, leave int) (selected R, ok bool) {
+	t.fit(p, p.width)
+	rows = t.arrange(p, l, rows)
+	lines, hidden := t.window(p, l, rows, 0, p.room()-leave-2, func(R) {})
+	p.add(rule(title, hidden, p.width))
+	p.add(lines...)
+	if len(rows) == 0 {
+		return selected, false
+	}
+	return rows[l.index], true
+}

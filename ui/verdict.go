@@ -1,0 +1,164 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A depth is how much of an alert is told.
+type depth int
+
+const (
+	oneLine depth = iota
+	summary
+	culprit // and the first suspect
+	advice  // and the next step
+	causes  // and all suspects and effects
+	everything
+)
+
+// A detail is one labelled statement under an alert's summary.
+type detail struct {
+	label string
+	depth depth
+	style style
+	model.Sentence
+}
+
+func details(a *model.Alert) []detail {
+	var list []detail
+	for i, s := range a.Suspects {
+		d := detail{"cause", causes, plain, s.Line()}
+		if i == 0 {
+			d.depth, d.style = culprit, bold
+		}
+		list = append(list, d)
+	}
+	for _, effect := range a.Effects {
+		list = append(list, detail{"also", causes, plain, effect.Summary})
+	}
+	list = append(list, detail{"next", advice, plain, a.Next}, detail{"blind", everything, plain, a.Unseen})
+	var sources []string
+	for _, s := range a.Suspects {
+		if source := fmt.Sprintf("%s %s from %s", s.Type, s.Basis, s.Source); !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return append(list,
+		detail{"rule", everything, faint, model.Say("{}: {}", a.Kind, a.Rule)},
+		detail{"basis", everything, faint, model.Say("{}", strings.Join(sources, "; "))})
+}
+
+// alertLines tells an alert to some depth, with a remark such as its age at the end of the first line.
+func (p *page) alertLines(a *model.Alert, remark string, d depth) []text {
+	lines := hang(cat(badge(a.Severity), gap(1)), bold, p.say(a.Summary), p.width-len(remark)-2)
+	if d == oneLine || len(lines) == 0 {
+		lines = []text{cat(badge(a.Severity), gap(1), bold.of(p.say(a.Summary)))}
+	}
+	lines[0] = ends(lines[0], faint.of(remark), p.width-1)
+	last := ""
+	for _, more := range details(a) {
+		if more.depth > d || len(more.Sentence) == 0 {
+			continue
+		}
+		label := gap(badgeWidth + 1)
+		if more.label != last {
+			label, last = faint.of(fmt.Sprintf("%*s ", badgeWidth, more.label)), more.label
+		}
+		lines = append(lines, hang(label, more.style, p.say(more.Sentence), p.width-1)...)
+	}
+	return lines
+}
+
+// verdict tells the open alerts as fully as the height allows, the worst most fully.
+func (p *page) verdict(height int) []text {
+	hint := p.lonelyHint()
+	if len(p.m.Alerts) == 0 {
+		return append(p.allClear(), hint...)
+	}
+	height = max(height-len(hint), 1)
+	alerts := head(p.m.Alerts, height)
+	var lines []text
+	for _, try := range [][2]depth{{causes, causes}, {causes, advice}, {causes, culprit}, {advice, culprit}, {advice, summary},
+		{advice, oneLine}, {culprit, oneLine}, {summary, oneLine}, {oneLine, oneLine}} {
+		lines = nil
+		for i := range alerts {
+			d := try[min(i, 1)]
+			if i > 0 && alerts[i].Severity == model.Notice {
+				d = min(d, summary)
+			}
+			lines = append(lines, p.alertLines(&alerts[i], p.age(alerts[i].Since), d)...)
+		}
+		if len(lines) <= height {
+			break
+		}
+	}
+	if more := len(p.m.Alerts) - len(alerts); more > 0 && height > 1 {
+		lines[height-1] = cat(gap(badgeWidth+1), accent.of(fmt.Sprintf("and %d more on the Alerts screen", more+1)))
+	}
+	return append(lines, hint...)
+}
+
+// allClear is the verdict without alerts. It calls nothing healthy that it cannot see.
+func (p *page) allClear() []text {
+	unsure := (yellow | bold).of("  ??   ")
+	if up, all := p.m.Census(); up < all {
+		return hang(unsure, plain, fmt.Sprintf("No alert yet, but %d of %s not up.", all-up, model.Plural(all, "node")), p.width)
+	}
+	if !model.Known(p.m.Total[model.Ops]) {
+		return hang(faint.of("  ..   "), plain, "Measuring: rates take two rounds.", p.width)
+	}
+	line := cat(badge(model.Healthy), plain.of(" No alerts."))
+	for _, in := range slices.Backward(p.journal.Incidents) {
+		if in.Severity > model.Notice && !in.Until.IsZero() && !in.Until.After(p.m.Time) {
+			return []text{cat(line, faint.of(" The last ended "+p.age(in.Until)+" ago: "+p.say(in.Summary)))}
+		}
+	}
+	return []text{line}
+}
+
+// lonelyHint is for a first address that is itself the incident, and so cannot name its peers.
+func (p *page) lonelyHint() []text {
+	for _, n := range p.m.Nodes() {
+		if !n.SeenAt.IsZero() {
+			return nil
+		}
+	}
+	return hang(gap(badgeWidth+1), accent, "No node has answered yet, so the rest of the deployment is unknown. "+
+		"Still trying. Another node's address would show the rest: shardtop HOST:PORT", p.width-1)
+}
+
+// alertText is an alert as plain text, for a chat or a ticket.
+func (p *page) alertText(a *model.Alert) string {
+	lines := []string{fmt.Sprintf("%s %s (since %s)", a.Severity.Label(), a.Summary, a.Since.In(p.zone).Format("2006-01-02 15:04:05 MST"))}
+	if len(a.Nodes) > 0 {
+		lines = append(lines, "  nodes: "+model.Escape(strings.Join(a.Nodes, ", ")))
+	}
+	for _, d := range details(a) {
+		if len(d.Sentence) > 0 {
+			lines = append(lines, "  "+d.label+": "+d.String())
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// verdictText is the alerts on the selected shard, or failing those all alerts.
+func (p *page) verdictText() string {
+	var texts []string
+	for _, a := range p.alertsOn(p.shard) {
+		texts = append(texts, p.alertText(a))
+	}
+	if len(texts) == 0 {
+		for i := range p.m.Alerts {
+			texts = append(texts, p.alertText(&p.m.Alerts[i]))
+		}
+	}
+	if up, all := p.m.Census(); len(texts) == 0 {
+		return fmt.Sprintf("No alerts at %s: %d of %s up, ops %s", p.m.Time.In(p.zone).Format("2006-01-02 15:04:05 MST"),
+			up, model.Plural(all, "node"), model.Ops.Format(p.m.Total[model.Ops]))
+	}
+	return strings.Join(texts, "\n")
+}
