@@ -1,0 +1,265 @@
+package alerts
+
+import (
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// outage starts a finding about the nodes in one state, or returns nil if there are none.
+func (s *shard) outage(state model.State, hold float64) *finding {
+	nodes := s.nodesWhere(func(n *model.Node) bool { return n.State == state })
+	if nodes == nil {
+		return nil
+	}
+	f := &finding{severity: model.Warning, variant: "replica", nodes: nodes, since: nodes[0].Since, hold: hold}
+	if nodes[0] == s.Primary() && s.serves() {
+		f.severity, f.variant, f.score = model.Critical, "primary", s.slots
+	}
+	if s.beyondFailover() {
+		f.follows = []string{SlotsUnserved}
+	}
+	return f
+}
+
+// standby returns a replica that could take over.
+func (s *shard) standby() *model.Node {
+	i := slices.IndexFunc(s.Replicas(), func(n model.Node) bool {
+		return !n.Failed && n.State != model.StateDown && n.State != model.StateStalled
+	})
+	if i < 0 {
+		return nil
+	}
+	return &s.Replicas()[i]
+}
+
+// beyondFailover says that the cluster has noticed the loss of a primary, and has nothing to replace it with.
+func (s *shard) beyondFailover() bool {
+	p := s.Primary()
+	return s.slots > 0 && (p.Failed || p.Suspected && !p.Answering()) && s.standby() == nil
+}
+
+func nodeDown(s *shard) *finding {
+	f := s.outage(model.StateDown, s.limit(downSeconds))
+	if f == nil {
+		return nil
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("no connection for %s, and no peer in touch with the node", downSeconds)
+		v.add("{} has been down for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		if v.node.Reason != "" {
+			v.add(" ({})", v.node.Reason)
+		}
+		if others := len(f.nodes) - 1; others > 0 {
+			v.add(", with {} of the shard", model.Plural(others, "other node"))
+		}
+		v.advise("Check the process and its host, and start it again.")
+		v.cannotSee("Why it stopped: the server's log and the host's kernel log (OOM killer) tell.")
+		s.explainFailover(v)
+	}
+	return f
+}
+
+// explainFailover says where a shard stands that has lost the verdict's node.
+func (s *shard) explainFailover(v *verdict) {
+	standby := s.standby()
+	switch {
+	case v.node != s.Primary():
+		if v.node.ID == s.oldPrimary {
+			v.add("; {} took over {} ago", model.Addr(s.Primary().Addr), s.round.elapsed(s.failoverAt))
+		}
+	case !s.serves():
+		v.add("; it owns no slots")
+	case standby == nil && !v.node.Info.Known() && s.round.Mode == model.Standalone:
+		v.advise("If it is one of several nodes, another one's address would show the rest.")
+	case standby == nil:
+		v.add("; no replica can take over")
+	case s.round.Mode == model.Cluster:
+		v.add("; no failover yet")
+		if timeout := standby.Config.Num(model.NodeTimeoutMillis); model.Known(timeout) {
+			v.add(", node timeout is {}", seconds(timeout/1000))
+		}
+		v.advise("If no failover follows: {}", cli(standby, "CLUSTER FAILOVER FORCE"))
+	case s.round.Mode == model.Sentinel:
+		v.add("; no failover yet")
+		v.advise("If no failover follows, send a Sentinel SENTINEL FAILOVER with the group's name.")
+	default:
+		v.advise("To promote a replica instead: {}", cli(standby, "REPLICAOF NO ONE"))
+	}
+}
+
+func nodeStalled(s *shard) *finding {
+	if s.Primary().State == model.StateLoading && s.serves() {
+		return loadingPrimary(s)
+	}
+	f := s.outage(model.StateStalled, s.limit(stalledSeconds))
+	if f == nil {
+		return nil
+	}
+	f.follows = append(f.follows, BusyScript)
+	if s.round.Time.Sub(f.since).Seconds() < 2*f.hold {
+		f.follows = append(f.follows, Bandwidth) // polls queue behind the replies on a full link
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("a poll unanswered for %s", stalledSeconds)
+		v.add("{} has not answered for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		if v.node.Lag.Reported && v.node.Values[model.LagBytes] > 0 {
+			v.add(", and is {} behind", model.Bytes.Format(v.node.Values[model.LagBytes]))
+		}
+		v.advise("Check its host for a stopped process, swapping, a stuck disk or a network fault.")
+		v.cannotSee("Why: a long command, CLIENT PAUSE and a frozen host look alike. If it was a command, the slow log names it once it ends.")
+		s.explainFailover(v)
+	}
+	return f
+}
+
+func loadingPrimary(s *shard) *finding {
+	f := s.outage(model.StateLoading, s.limit(stalledSeconds))
+	f.variant, f.follows = "loading", []string{NodeDown}
+	f.explainWith = func(v *verdict) {
+		v.rule("a primary that has been loading its data for %s", stalledSeconds)
+		v.add("{} is loading its data and refuses commands", s.member(v.node))
+		if in := v.node.Info; v.node.Answering() && model.Known(in.Num(model.LoadingPercent)) {
+			v.add(": {} done, about {} left", model.Percent.Format(in.Num(model.LoadingPercent)), seconds(in.Num(model.LoadingETASeconds)))
+		}
+		v.advise("Wait: a restart would begin the load again. Then find out why it restarted.")
+	}
+	return f
+}
+
+func busyScript(s *shard) *finding {
+	f := s.outage(model.StateBusy, 0)
+	if f == nil {
+		return nil
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("any BUSY reply")
+		v.add("{} is stuck in a script, and has refused all commands for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		v.advise("{} (FUNCTION KILL for a function). If the script has written, only SHUTDOWN NOSAVE stops it.", v.cli("SCRIPT KILL"))
+		v.cannotSee("The script and its client: the node refuses even INFO. The slow log names both once it ends.")
+	}
+	return f
+}
+
+func slotsUnserved(s *shard) *finding {
+	p := s.Primary()
+	if s.slots == 0 {
+		return nil
+	}
+	if p.State != model.StateDown && !p.Failed && !s.beyondFailover() {
+		return clusterDown(s)
+	}
+	f := s.warning(p, s.slots)
+	f.severity, f.hold = model.Critical, s.limit(downSeconds)
+	if !s.beyondFailover() {
+		f.follows = []string{NodeDown, NodeStalled, BusyScript}
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("slots whose primary is down or agreed to have failed, for %s", downSeconds)
+		state := string(p.State)
+		if p.Answering() {
+			state = "marked as failed"
+		}
+		v.add("{}'s {} ({}) are unserved: its primary {} is {}", s.Name, model.Plural(int(s.slots), "slot"),
+			percentOf(s.slots, model.SlotCount), model.Addr(p.Addr), state)
+		v.advise("Bring back a node of this shard.")
+		s.explainFailover(v)
+		if s.round.refusesAll() {
+			v.add("; the whole cluster refuses commands")
+			v.advise("With cluster-require-full-coverage no, the other shards would keep serving.")
+		}
+	}
+	return f
+}
+
+func reportsClusterDown(n *model.Node) bool {
+	return n.Answering() && n.Cluster.Text(model.ClusterState) == "fail"
+}
+
+func (r *round) refusesAll() bool {
+	return slices.ContainsFunc(r.Shards, func(s model.Shard) bool { return reportsClusterDown(s.Primary()) })
+}
+
+// clusterDown finds a primary that refuses commands though every slot seems to have a working owner.
+func clusterDown(s *shard) *finding {
+	if !reportsClusterDown(s.Primary()) || s.round.unservedSlots > 0 {
+		return nil
+	}
+	f := s.warning(s.Primary(), s.slots)
+	f.severity, f.variant, f.followsAny = model.Critical, "cluster down", []string{NodeDown, NodeStalled, SplitView}
+	f.explainWith = func(v *verdict) {
+		v.rule("a primary that reports cluster_state:fail, for %s", holdSeconds)
+		v.add("{} holds the cluster to be down, and refuses commands", s.member(v.node))
+		v.advise("It cannot reach most primaries, or knows no owner for some slots. {} shows its view.", v.cli("CLUSTER NODES"))
+	}
+	return f
+}
+
+// unownedSlots is the part of slots-unserved that belongs to no shard.
+func unownedSlots(r *round) *finding {
+	missing := model.SlotCount - r.ownedSlots
+	if r.Mode != model.Cluster || missing <= 0 || len(r.Shards) == 0 {
+		return nil
+	}
+	p := r.Shards[0].Primary()
+	// Where the table of nodes is refused or behind, a node's own count tells that the slots are there.
+	if p.Cluster.Num(model.SlotsAssigned) == model.SlotCount && !slices.ContainsFunc(r.Shards, func(s model.Shard) bool {
+		return s.Primary().Cluster.Num(model.SlotsAssigned) < model.SlotCount
+	}) {
+		return nil
+	}
+	return &finding{severity: model.Critical, variant: "unowned", hold: r.limits[downSeconds], explainWith: func(v *verdict) {
+		v.rule("slots without an owner, for %s", downSeconds)
+		v.add("No shard owns {} of the {}", model.Plural(missing, "slot"), model.SlotCount)
+		if r.refusesAll() {
+			v.add("; the whole cluster refuses commands")
+		}
+		v.advise("Bring back their owner, or assign them, empty, with: valkey-cli --cluster fix {}", model.Addr(p.Addr))
+	}}
+}
+
+func splitView(r *round) *finding {
+	nodes := map[string]*model.Node{}
+	var doubted []*model.Node
+	for _, n := range r.Nodes() {
+		if len(r.Disputes) > 0 {
+			nodes[n.ID] = n
+		}
+		if n.State == model.StateUp && (n.Failed || n.Suspected) {
+			doubted = append(doubted, n)
+		}
+	}
+	if len(r.Disputes) == 0 && doubted == nil {
+		return nil
+	}
+	f := &finding{
+		severity: model.Warning, nodes: doubted, hold: r.limits[holdSeconds],
+		followsAny: []string{SlotsUnserved, NodeDown, NodeStalled, BusyScript, Resharding},
+	}
+	if len(r.Disputes) == 0 {
+		f.followsAny = f.followsAny[:len(f.followsAny)-1]
+		f.explainWith = func(v *verdict) {
+			v.rule("a node that answers here while others hold it to be down, for %s", holdSeconds)
+			v.add("{} answers here, but other nodes hold it to be down", model.Addr(v.node.Addr))
+			v.advise("Check the network between the nodes; a cluster also needs its bus port, by default the client port plus 10000.")
+		}
+		return f
+	}
+	d := r.Disputes[0]
+	name := func(id string) model.Sentence {
+		if n := nodes[id]; n != nil {
+			return model.Addr(n.Addr)
+		} else if id != "" {
+			return say("an unknown node")
+		}
+		return say("nobody")
+	}
+	f.nodes = slices.DeleteFunc([]*model.Node{nodes[d.Witnesses[0]], nodes[d.Witnesses[1]]}, func(n *model.Node) bool { return n == nil })
+	f.explainWith = func(v *verdict) {
+		v.rule("nodes that disagree on who owns a slot, for %s", holdSeconds)
+		v.add("Nodes disagree on {}: {} gives slot {} to {}, and {} to {}", model.Plural(d.Slots, "slot"),
+			name(d.Witnesses[0]), d.FirstSlot, name(d.Owners[0]), name(d.Witnesses[1]), name(d.Owners[1]))
+		v.advise("Writes to the losing side will be lost. Check the network between them, then: valkey-cli --cluster check {}", name(d.Witnesses[0]))
+	}
+	return f
+}

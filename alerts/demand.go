@@ -1,0 +1,126 @@
+package alerts
+
+import (
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// fillers are the troubles that a flood of writes ends in. Where one is open, the flood is told under it.
+var fillers = []string{OutOfMemory, EvictionStorm, MemoryPressure, KeySkew}
+
+func hotShard(s *shard) *finding {
+	load := s.measures[demand]
+	// A deployment that is built for far more does not mind a small job in a quiet hour.
+	floor := max(s.limit(hotFloor), model.OrZero(s.peer(usualDemand))/4)
+	if !s.skewed(demand, s.limit(hotRatio), floor) {
+		return nil
+	}
+	n, _ := s.highest(model.Ops)
+	peers, writing := s.peer(demand), s.mostlyWrites()
+	f := s.warning(n, load, model.Ops)
+	f.topics = []model.Topic{model.TopicClients, model.TopicSlots, model.TopicHotKeys}
+	f.follows = []string{CostlyCommand}
+	if writing {
+		f.follows = append(f.follows, fillers...)
+	}
+	if s.largeReplies() {
+		f.follows = append(f.follows, Bandwidth)
+	}
+	if s.migrating(byCalls) >= (load-peers)/2 {
+		f.followsAny = []string{Resharding}
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("commands at %s the peers' median, in all and per slot, and %s above it, for %s", hotRatio, hotFloor, holdSeconds)
+		v.add("{} takes {} ops/s, {}", s.Name, count(load), against(load, peers, model.PerSecond, "its peers"))
+		if n != s.Primary() {
+			v.add(", most on replica {}", model.Addr(n.Addr))
+		}
+		v.suspectHotKey(false)
+		v.suspectClient(clientCalls)
+		v.addBusiestCommand()
+		if key, ok := v.named(model.KeySuspect); ok {
+			v.add(", key {}", key.Name)
+		} else if slot, ok := v.named(model.SlotSuspect); ok {
+			v.add(", slot {}", slot.Name)
+		}
+		v.addClient(", from {}")
+		v.cannotSeeHotKey()
+		v.adviseOnDemand(writing)
+	}
+	return f
+}
+
+func (s *shard) mostlyWrites() bool { return s.Values[model.Writes] > s.Values[model.Reads] }
+
+func (v *verdict) addBusiestCommand() {
+	if c, share := top(v.node.Commands, byCalls); share >= leadingShare {
+		v.suspectCommand(c, "{}, {} of the node's calls", rate(c.Calls), percentOf(share, 1))
+		v.add(": {} {}", percentOf(share, 1), title(c))
+	}
+}
+
+func (v *verdict) adviseOnDemand(writing bool) {
+	_, key := v.named(model.KeySuspect)
+	_, slot := v.named(model.SlotSuspect)
+	tag, tagged := v.named(model.PrefixSuspect)
+	switch {
+	case tagged && !key:
+		v.advise("Give these keys a finer hash tag than {}. More shards will not help: a slot cannot be split.", tag.Name)
+	case (key || slot) && writing:
+		v.advise("Batch these writes in the client, or split the key into several. More shards will not help.")
+	case key || slot:
+		v.advise("Cache this key in the client, or copy it under several names. More shards will not help.")
+	case writing:
+		v.advise("Look for one hot key or hash tag, and batch or split its writes. Only if the load is on many keys, move slots off this shard.")
+	default:
+		v.advise("Look for one hot key, and cache it in the client: more shards will not help. If the load is on many keys, move slots or read from replicas.")
+	}
+}
+
+// adviseOnGrowth is for load that is spread over many keys.
+func (v *verdict) adviseOnGrowth(writing bool) {
+	if writing {
+		v.advise("The load is mostly writes: add shards. Replicas will not help.")
+	} else {
+		v.advise("The load is mostly reads: add replicas and read from them.")
+	}
+}
+
+// migrating sums a weight over the commands with which a tool moves slots.
+func (s *shard) migrating(weight func(model.CommandRate) float64) (sum float64) {
+	for _, c := range s.Primary().Commands {
+		if movesKeys(c) || c.Name == "asking" || strings.HasPrefix(c.Name, "cluster") {
+			sum += weight(c)
+		}
+	}
+	return sum
+}
+
+func movesKeys(c model.CommandRate) bool { return c.Name == "migrate" || c.Name == "restore-asking" }
+
+func loadSurge(s *shard) *finding {
+	load, usual := s.measures[demand], s.usualOps.value()
+	if !s.exceeds(load, usual, s.limit(surgeRatio), s.limit(surgeFloor)) || s.has(HotShard) {
+		return nil
+	}
+	n, _ := s.highest(model.Ops)
+	f := s.notice(n, load, model.Ops)
+	f.follows = append([]string{CPUSaturated, CostlyCommand, Bandwidth}, fillers...)
+	f.topics = []model.Topic{model.TopicClients}
+	f.explainWith = func(v *verdict) {
+		v.rule("commands at %s the shard's own past and %s above it, for %s", surgeRatio, surgeFloor, holdSeconds)
+		v.add("{} takes {} ops/s, {}", s.Name, count(load), against(load, usual, model.PerSecond, "its usual load"))
+		v.suspectClient(clientCalls)
+		v.addBusiestCommand()
+		v.addClient(", from {}")
+		v.advise("Nothing, while the engine has room: it is at {}.", model.CPUPercent.Format(s.Values[model.CPUPercent]))
+	}
+	return f
+}
+
+// largeReplies tells big replies from many.
+func (s *shard) largeReplies() bool {
+	size := s.measures[bytesOut] / s.measures[demand]
+	return s.replyBytes() >= s.limit(largeReplyBytes) && !(size < 2*s.peer(bytesOut)/s.peer(demand))
+}

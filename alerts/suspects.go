@@ -1,0 +1,287 @@
+package alerts
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A suspect must account for this share of what a node does.
+const leadingShare, slotShare = 0.3, 0.1
+
+// top returns the element with the highest positive weight, and its share of all the weight, which is 0 if none has any.
+func top[T any](list []T, weight func(T) float64) (best T, share float64) {
+	var highest, total float64
+	for _, item := range list {
+		if w := weight(item); w > 0 {
+			if total += w; w > highest {
+				best, highest = item, w
+			}
+		}
+	}
+	if total == 0 {
+		return best, 0
+	}
+	return best, highest / total
+}
+
+// suspect adds one, unless a better source has already named one of its type.
+func (v *verdict) suspect(kind model.SuspectType, name model.Sentence, basis model.Basis, source string, detail model.Sentence) {
+	if _, named := v.named(kind); !named {
+		v.Suspects = append(v.Suspects, model.Suspect{Type: kind, Name: name, Detail: detail, Basis: basis, Source: source})
+	}
+}
+
+func (v *verdict) named(kind model.SuspectType) (model.Suspect, bool) {
+	i := slices.IndexFunc(v.Suspects, func(s model.Suspect) bool { return s.Type == kind })
+	if i < 0 {
+		return model.Suspect{}, false
+	}
+	return v.Suspects[i], true
+}
+
+// addClient ends the summary with the client, if one was seen doing it.
+func (v *verdict) addClient(format string) {
+	if client, ok := v.named(model.ClientSuspect); ok && client.Basis == model.Observed {
+		v.add(format, client.Name)
+	}
+}
+
+// probe returns the node's answer on a topic, unless that is from before the trouble.
+func (v *verdict) probe(topic model.Topic) model.Probe {
+	if p := v.node.Probe(topic); !p.Time.Before(v.since) || p.Unavailable != "" {
+		return p
+	}
+	return model.Probe{}
+}
+
+func byCalls(c model.CommandRate) float64 { return c.Calls }
+
+func byFailures(c model.CommandRate) float64 { return c.Rejected + c.Failed }
+
+func title(c model.CommandRate) string { return model.CommandTitle(c.Name) }
+
+func (v *verdict) suspectCommand(c model.CommandRate, format string, args ...any) {
+	v.suspect(model.CommandSuspect, say("{}", title(c)), model.Observed, "INFO commandstats", say(format, args...))
+}
+
+// ageSeconds is the age of a log entry by its own server's clock.
+func ageSeconds(n *model.Node, e *model.Logged) float64 {
+	now := n.Info.Num(model.ServerTimeMicros) / 1e6
+	if !model.Known(now) {
+		now = float64(n.SeenAt.Unix())
+	}
+	return now - float64(e.Time.Unix())
+}
+
+// A culprit is the log entries with one command and key.
+type culprit struct {
+	model.LogEntry // the latest
+	key            string
+	count          int
+	cost           float64
+}
+
+// suspectLogged names the key and client behind most of a log's recent cost. The command may be "" for any.
+func (v *verdict) suspectLogged(kind model.LogKind, command string) (culprit, bool) {
+	var groups []culprit
+	oldest := min(v.round.Time.Sub(v.since).Seconds()+10, logLife.Seconds())
+	for i := range v.log {
+		e := &v.log[i]
+		if e.Kind != kind || e.Addr != v.node.Addr || command != "" && e.Command != command || ageSeconds(v.node, e) > oldest {
+			continue
+		}
+		key := firstKey(e.LogEntry)
+		g := entry(&groups, culprit{key: key}, func(g culprit) bool { return g.key == key && g.Command == e.Command })
+		g.LogEntry, g.count, g.cost = e.LogEntry, g.count+1, g.cost+float64(e.Micros+e.Bytes)
+	}
+	c, share := top(groups, func(c culprit) float64 { return c.cost })
+	if share > 0 {
+		v.suspectEntry(c, share)
+	}
+	return c, share > 0
+}
+
+func firstKey(e model.LogEntry) string {
+	if i := slices.IndexFunc(e.Args, func(a model.Arg) bool { return a.Key }); i >= 0 {
+		return e.Args[i].Text
+	}
+	return ""
+}
+
+// suspectEntry names what a log entry shows. A key with a small share of the log is only one of many like it.
+func (v *verdict) suspectEntry(c culprit, share float64) {
+	source, cost := "COMMANDLOG", model.Bytes.Format(float64(c.Bytes))
+	if c.Kind == model.SlowLog {
+		source, cost = "SLOWLOG", seconds(float64(c.Micros)/1e6)
+	}
+	detail := say("{}, {}, logged {}", c.Command, cost, model.Plural(c.count, "time"))
+	if c.key != "" && share >= leadingShare {
+		v.suspect(model.KeySuspect, model.Key(c.key), model.Observed, source, detail)
+	} else if c.key != "" {
+		v.suspect(model.KeySuspect, model.Key(c.key), model.Inferred, source, say("{}; one of many such keys", detail))
+	}
+	v.suspect(model.CommandSuspect, say("{}", c.Command), model.Observed, source, say("{} a call", cost))
+	host, _, _ := net.SplitHostPort(c.ClientAddr)
+	if client := (model.ClientGroup{Name: c.ClientName, Host: host}); client.Name != "" || host != "" {
+		v.suspect(model.ClientSuspect, client.Label(), model.Observed, source, say("sent {} from {}", c.Command, model.Addr(c.ClientAddr)))
+	}
+}
+
+// call writes the command with its key.
+func (c culprit) call() model.Sentence {
+	if c.key == "" {
+		return say("{}", c.Command)
+	}
+	return say("{} {}", c.Command, model.Key(c.key))
+}
+
+// A clientUse is one way to weigh clients against each other.
+type clientUse struct {
+	noun   string
+	unit   model.Unit
+	weight func(model.ClientGroup) float64
+}
+
+var (
+	clientCalls       = clientUse{"commands", model.PerSecond, func(g model.ClientGroup) float64 { return g.Calls }}
+	clientOutput      = clientUse{"output", model.Bandwidth, func(g model.ClientGroup) float64 { return g.OutBytes }}
+	clientInput       = clientUse{"input", model.Bandwidth, func(g model.ClientGroup) float64 { return g.InBytes }}
+	clientBuffers     = clientUse{"client buffers", model.Memory, func(g model.ClientGroup) float64 { return g.BufferBytes }}
+	clientConnections = clientUse{"connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Connections) }}
+	clientBlocked     = clientUse{"blocked clients", model.Count, func(g model.ClientGroup) float64 { return float64(g.Blocked) }}
+	clientYoung       = clientUse{"new connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Young) }}
+)
+
+// leadingClient sums a weight by client name, since a service runs on many hosts, or by host where there is no name.
+func leadingClient(groups []model.ClientGroup, weight func(model.ClientGroup) float64) (name model.Sentence, amount, share float64) {
+	type client struct{ name, host string }
+	identify := func(g model.ClientGroup) client {
+		if g.Name != "" {
+			return client{name: g.Name}
+		}
+		return client{host: g.Host}
+	}
+	sums := map[client]float64{}
+	var leader model.ClientGroup
+	var total float64
+	for _, g := range groups {
+		w, c := model.OrZero(weight(g)), identify(g)
+		sums[c], total = sums[c]+w, total+w
+		if sums[c] > amount {
+			leader, amount = g, sums[c]
+		}
+	}
+	return leader.Label(), amount, amount / total
+}
+
+// suspectClient names the client with the most of something, or says why it cannot.
+func (v *verdict) suspectClient(use clientUse) {
+	p := v.probe(model.TopicClients)
+	name, amount, share := leadingClient(p.Clients, use.weight)
+	_, named := v.named(model.ClientSuspect)
+	switch {
+	case named:
+	case share >= leadingShare:
+		v.suspect(model.ClientSuspect, name, model.Observed, "CLIENT LIST",
+			say("{}, {} of the node's {}", use.unit.Format(amount), percentOf(share, 1), use.noun))
+	case p.Unavailable != "":
+		v.cannotSee("The clients ({}): {} lists them.", p.Unavailable, v.cli("CLIENT LIST"))
+	case len(p.Clients) > 0 && !model.Known(use.weight(p.Clients[0])) && lacksClientTotals(v.node):
+		v.cannotSee("The client: this server keeps no totals per client, as Valkey 8 and Redis 8 do.")
+	}
+}
+
+func lacksClientTotals(n *model.Node) bool {
+	version := cmp.Or(n.Info.Text(model.ValkeyVersion), n.Info.Text(model.RedisVersion))
+	major, _, _ := strings.Cut(version, ".")
+	return len(major) == 1 && major < "8"
+}
+
+// suspectCaller names the client whose connections were last seen running a command.
+func (v *verdict) suspectCaller(c model.CommandRate) {
+	name, connections, share := leadingClient(v.probe(model.TopicClients).Clients, func(g model.ClientGroup) float64 {
+		i := slices.IndexFunc(g.LastCommands, func(t model.Tally) bool { return strings.EqualFold(t.Name, c.Name) })
+		if i < 0 {
+			return 0
+		}
+		return float64(g.LastCommands[i].Count)
+	})
+	if share <= 0.5 || !model.Known(share) {
+		return
+	}
+	basis := model.Inferred
+	if share == 1 && c.Class.Is(model.Costly) { // a common command is the last one of innocent clients too
+		basis = model.Observed
+	}
+	v.suspect(model.ClientSuspect, name, basis, "CLIENT LIST", say("{} last ran {}", model.Plural(int(connections), "connection"), title(c)))
+}
+
+// suspectHotKey names the key or slot that takes much of a node's work or, with bytes set, of its output.
+func (v *verdict) suspectHotKey(bytes bool) {
+	noun, keyShare, loadShare := "work", func(k model.HotKey) float64 { return k.WorkShare }, func(s model.SlotLoad) float64 { return s.CPUShare }
+	if bytes {
+		noun, keyShare, loadShare = "output", func(k model.HotKey) float64 { return k.ByteShare }, func(s model.SlotLoad) float64 { return s.OutShare }
+	}
+	if key, _ := top(v.probe(model.TopicHotKeys).HotKeys, keyShare); keyShare(key) >= slotShare {
+		v.suspect(model.KeySuspect, model.Key(key.Key), model.Observed, key.Source, say("{} of the node's {}", percentOf(keyShare(key), 1), noun))
+	}
+	slot, _ := top(v.probe(model.TopicSlots).Slots, loadShare)
+	if loadShare(slot) < slotShare {
+		return
+	}
+	v.suspectSlot(slot, say("{} of the node's {}", percentOf(loadShare(slot), 1), noun))
+	if slot.Keys == 1 && len(slot.SampleKeys) == 1 {
+		v.suspect(model.KeySuspect, model.Key(slot.SampleKeys[0]), model.Observed, "CLUSTER GETKEYSINSLOT", say("the only key in slot {}", slot.Slot))
+	}
+}
+
+// suspectSlot names a slot, and the hash tag that most of its sampled keys share.
+func (v *verdict) suspectSlot(slot model.SlotLoad, detail model.Sentence) {
+	var samples []model.Sentence
+	tags := map[string]int{}
+	for _, key := range slot.SampleKeys {
+		samples = append(samples, model.Key(key))
+		tags[hashTag(key)]++
+	}
+	if len(samples) > 0 {
+		detail = say("{}; holds {}", detail, model.Join(", ", samples[:min(len(samples), 4)]...))
+	}
+	v.suspect(model.SlotSuspect, say("{}", slot.Slot), model.Observed, "CLUSTER SLOT-STATS", detail)
+	for tag, n := range tags {
+		if tag != "" && n > 1 && 2*n > len(samples) {
+			v.suspect(model.PrefixSuspect, model.Key(tag), model.Observed, "CLUSTER GETKEYSINSLOT",
+				say("the hash tag of {} of {} keys sampled in slot {}", n, len(samples), slot.Slot))
+		}
+	}
+}
+
+// hashTag returns the part of a key that decides its slot, with the braces, or "".
+func hashTag(key string) string {
+	_, rest, _ := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
+		return "{" + tag + "}"
+	}
+	return ""
+}
+
+// cannotSeeHotKey gives the least intrusive way to the key that this server offers.
+func (v *verdict) cannotSeeHotKey() {
+	if _, named := v.named(model.KeySuspect); named {
+		return
+	}
+	_, slotNamed := v.named(model.SlotSuspect)
+	switch {
+	case strings.HasSuffix(v.node.Info.Text(model.MaxMemoryPolicy), "lfu"):
+		v.cannotSee("The key: shardtop keys {} ranks keys by their LFU counters.", model.Addr(v.node.Addr))
+	case !slotNamed && v.round.Mode == model.Cluster && v.node.Config.Text(model.SlotStatsEnabled) == "no":
+		v.cannotSee("The key: per-slot traffic is off. {} turns it on, and shardtop then names the slot.",
+			v.cli("CONFIG SET cluster-slot-stats-enabled yes"))
+	default:
+		v.cannotSee("The key: this server does not count commands by key. shardtop keys --sample-traffic {} finds it with a short MONITOR, which slows the node meanwhile.",
+			model.Addr(v.node.Addr))
+	}
+}
