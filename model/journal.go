@@ -37,7 +37,7 @@ func (j *Journal) Add(m *Moment) {
 		case open[in.ID] == nil:
 			in.Until = m.Time
 		default:
-			in.update(*open[in.ID])
+			in.Update(*open[in.ID])
 			delete(open, in.ID)
 		}
 	}
@@ -53,7 +53,8 @@ func (j *Journal) Add(m *Moment) {
 	j.Log = keepLast(append(j.Log, m.Log...), maxLogged)
 }
 
-func (in *Incident) update(now Alert) {
+// Update takes in the alert as it stands in a later round.
+func (in *Incident) Update(now Alert) {
 	kept, other := now, in.Alert
 	if now.Severity < in.Severity {
 		kept, other = other, kept

@@ -1,0 +1,182 @@
+package report
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// difference is what changed from one Moment to another.
+type difference struct {
+	From     instant        `json:"from"`
+	To       instant        `json:"to"`
+	Changes  []change       `json:"changes"`
+	Opened   []alertJSON    `json:"alerts_opened"`
+	Closed   []alertJSON    `json:"alerts_closed"`
+	Lasting  []alertJSON    `json:"alerts_lasting"`
+	Metrics  []metricShift  `json:"metrics"`
+	Commands []commandShift `json:"commands"`
+}
+
+type metricShift struct {
+	Shard  label  `json:"shard"`
+	Metric string `json:"metric"`
+	Before figure `json:"before"`
+	After  figure `json:"after"`
+
+	metric model.Metric
+}
+
+type commandShift struct {
+	Shard        label  `json:"shard"`
+	Command      label  `json:"command"`
+	CallsBefore  figure `json:"calls_before"`
+	CallsAfter   figure `json:"calls_after"`
+	MicrosBefore figure `json:"micros_before"`
+	MicrosAfter  figure `json:"micros_after"`
+}
+
+// Diff writes what changed from a to b: topology, settings, alerts, and the figures and commands that moved.
+func Diff(w io.Writer, format Format, a, b *model.Moment) error {
+	pairs := pairShards(a, b)
+	opened, closed, open := sortAlerts(pairs, a.Alerts, b.Alerts)
+	diff := difference{
+		From: instant{a.Time}, To: instant{b.Time}, Changes: changesOf(pairs), Metrics: []metricShift{}, Commands: []commandShift{},
+		Opened: each(opened, toAlertJSON), Closed: each(closed, toAlertJSON), Lasting: each(open, toAlertJSON),
+	}
+	for _, p := range pairs {
+		if p.before != nil && p.after != nil {
+			diff.Metrics = append(diff.Metrics, p.metricShifts()...)
+			diff.Commands = append(diff.Commands, p.commandShifts()...)
+		}
+	}
+	sortFalling(diff.Commands, func(c commandShift) float64 { return math.Abs(float64(c.MicrosAfter - c.MicrosBefore)) })
+	if format == JSON {
+		return writeJSON(w, diff)
+	}
+
+	d := document{Title: "shardtop diff"}
+	side := func(m *model.Moment) model.Sentence {
+		return model.Say("{}, {}: {}", dateTime(m.Time), verdictOf(m).name, overview(m))
+	}
+	d.add(block{Lead: []fact{{Label: "Before", Text: side(a)}, {Label: "After", Text: side(b)}}})
+	if !slices.ContainsFunc(pairs, func(p pair) bool { return p.before != nil && p.after != nil && sharedNodes(p.before, p.after) > 0 }) {
+		d.say("The two have no node in common, so they may be different deployments.")
+	}
+	if !model.Known(a.Total[model.Ops]) || !model.Known(b.Total[model.Ops]) {
+		d.say("Rates are unknown on one side, and are not compared.")
+	}
+	alerts := newGrid("ALERT", "SEVERITY", "KIND", "SUMMARY")
+	for i, list := range [][]model.Alert{opened, closed, open} {
+		for _, alert := range list {
+			alerts.add([]string{"opened", "closed", "still open"}[i], alert.Severity, alert.Kind, alert.Summary)
+		}
+	}
+	d.section("Alerts", alerts, allRows)
+	d.section("Topology and settings", changeGrid(diff.Changes), allRows)
+	d.section("Figures that moved", diff.metricGrid(), allRows)
+	d.section("Commands that moved", diff.commandGrid(), topRows)
+	if len(opened)+len(closed)+len(diff.Changes)+len(diff.Metrics)+len(diff.Commands) == 0 {
+		d.say("Nothing changed in topology, settings or alerts, and no known figure moved noticeably.")
+	}
+	return d.write(w, format)
+}
+
+// sortAlerts takes two alerts to be one if they are of one kind and on one shard.
+func sortAlerts(pairs []pair, before, after []model.Alert) (opened, closed, open []model.Alert) {
+	renamed := map[string]string{"": ""}
+	for _, p := range pairs {
+		if p.before != nil && p.after != nil {
+			renamed[p.before.Name] = p.after.Name
+		}
+	}
+	closed = slices.Clone(before)
+	for _, now := range after {
+		i := slices.IndexFunc(closed, func(old model.Alert) bool {
+			name, stays := renamed[old.Shard()]
+			return old.Kind == now.Kind && stays && (name == now.Shard() || slices.Contains(now.Shards, name))
+		})
+		if i < 0 {
+			opened = append(opened, now)
+		} else {
+			open, closed = append(open, now), slices.Delete(closed, i, i+1)
+		}
+	}
+	return opened, closed, open
+}
+
+func (p pair) metricShifts() []metricShift {
+	var shifts []metricShift
+	for m := range model.NumMetrics {
+		compared := m < model.NumCharted || slices.Contains([]model.Metric{
+			model.FragmentationBytes, model.TTLPercent, model.BlockedClients, model.NewConnections, model.RejectedConnections, model.Redirects,
+		}, m)
+		if was, is := p.before.Values[m], p.after.Values[m]; compared && noticeable(m, was, is) {
+			shifts = append(shifts, metricShift{Shard: label(p.name()), Metric: m.String(), Before: figure(was), After: figure(is), metric: m})
+		}
+	}
+	return shifts
+}
+
+func (p pair) commandShifts() []commandShift {
+	// Without commandstats on both sides, a command that is missing from a list may yet have been called.
+	if !model.Known(p.before.Values[model.CommandTime] + p.after.Values[model.CommandTime]) {
+		return nil
+	}
+	var shifts []commandShift
+	find := func(name string) *commandShift {
+		title := label(model.CommandTitle(name))
+		i := slices.IndexFunc(shifts, func(s commandShift) bool { return s.Command == title })
+		if i < 0 {
+			i, shifts = len(shifts), append(shifts, commandShift{Shard: label(p.name()), Command: title})
+		}
+		return &shifts[i]
+	}
+	for _, c := range commandsOf(p.before) {
+		s := find(c.Name)
+		s.CallsBefore, s.MicrosBefore = figure(c.Calls), figure(c.Micros)
+	}
+	for _, c := range commandsOf(p.after) {
+		s := find(c.Name)
+		s.CallsAfter, s.MicrosAfter = figure(c.Calls), figure(c.Micros)
+	}
+	return slices.DeleteFunc(shifts, func(s commandShift) bool {
+		return !noticeable(model.Ops, float64(s.CallsBefore), float64(s.CallsAfter)) &&
+			!noticeable(model.CommandTime, float64(s.MicrosBefore)/1e6, float64(s.MicrosAfter)/1e6)
+	})
+}
+
+func (d *difference) metricGrid() *grid {
+	g := newGrid("SHARD", "METRIC", ">BEFORE", ">AFTER", ">CHANGE")
+	for _, s := range d.Metrics {
+		was, is := float64(s.Before), float64(s.After)
+		g.add(s.Shard, s.Metric, s.metric.Format(was), s.metric.Format(is), shift(s.metric, was, is))
+	}
+	return g
+}
+
+// shift writes a change as people say it: "9x", "+40%", "-74 points".
+func shift(m model.Metric, was, is float64) string {
+	sign := map[int]string{1: "+", -1: "-"}[cmp.Compare(is, was)]
+	switch {
+	case model.Metrics[m].Unit == model.Percent:
+		return sign + model.Count.Format(math.Round(math.Abs(is-was))) + " points"
+	case was == 0:
+		return "from 0"
+	case is >= 2*was:
+		return model.Ratio.Format(is / was)
+	}
+	return sign + model.Percent.Format(100*math.Abs(is-was)/was)
+}
+
+func (d *difference) commandGrid() *grid {
+	g := newGrid("SHARD", "COMMAND", ">CALLS/s BEFORE", ">AFTER", ">TIME BEFORE", ">AFTER")
+	for _, s := range d.Commands {
+		g.add(s.Shard, s.Command, model.Count.Format(float64(s.CallsBefore)), model.Count.Format(float64(s.CallsAfter)),
+			model.TimeShare.Format(float64(s.MicrosBefore)/1e6), model.TimeShare.Format(float64(s.MicrosAfter)/1e6))
+	}
+	return g
+}

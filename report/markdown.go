@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+func (d *document) markdown(b *strings.Builder) {
+	fmt.Fprintln(b, "#", escapeMarkdown(model.Escape(d.Title)))
+	for _, k := range d.Blocks {
+		if k.HeatMaps == nil {
+			fmt.Fprintln(b)
+		}
+		switch {
+		case k.Heading != "":
+			fmt.Fprintln(b, "##", k.Heading)
+		case k.Subheading != "":
+			fmt.Fprintln(b, "###", markdownOf(words(k.Subheading)))
+		case k.Paragraph != nil:
+			fmt.Fprintln(b, markdownOf(k.Paragraph))
+		case k.Grid != nil:
+			k.Grid.markdown(b)
+		case k.Charts != nil:
+			fmt.Fprintln(b, "```text")
+			writeSparklines(b, k.Charts)
+			fmt.Fprintln(b, "```")
+		}
+		for _, f := range k.Lead {
+			fmt.Fprintf(b, "- **%s:** %s\n", f.Label, markdownOf(f.Text))
+		}
+		for _, item := range k.Items {
+			fmt.Fprintln(b, "-", markdownOf(item))
+		}
+	}
+}
+
+// markdown pads the cells, so that the table also reads well where Markdown is not rendered.
+func (g *grid) markdown(b *strings.Builder) {
+	rows := g.align(markdownOf)
+	rule := make([]string, len(g.Columns))
+	for i, c := range g.Columns {
+		rule[i] = strings.Repeat("-", max(1, ansi.StringWidth(rows[0][i])-1)) + "-"
+		if c.Right {
+			rule[i] = rule[i][1:] + ":"
+		}
+	}
+	for _, row := range append([][]string{rows[0], rule}, rows[1:]...) {
+		fmt.Fprintln(b, "|", strings.Join(row, " | "), "|")
+	}
+}
+
+// markdownOf sets names as code, which also keeps a ticket from turning them into links, mentions or emoji.
+func markdownOf(s model.Sentence) string {
+	var b strings.Builder
+	for _, p := range s {
+		switch text := p.String(); {
+		case p.Kind == model.WordsPart || p.Kind == model.ArgPart || p.Shell && p.Kind == model.AddrPart || text == "":
+			b.WriteString(escapeMarkdown(text))
+		case strings.ContainsAny(text, "`|<>\\") || strings.HasSuffix(b.String(), "`"):
+			// Inside a code span, renderers differ over these.
+			b.WriteString(escapeMarkdown(text))
+		default:
+			b.WriteString("`" + text + "`")
+		}
+	}
+	return b.String()
+}
+
+func escapeMarkdown(text string) string {
+	var b strings.Builder
+	runes := []rune(text)
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
+	}
+	for i, r := range runes {
+		switch {
+		case r == '<':
+			b.WriteString("&lt;")
+		case r == '&':
+			b.WriteString("&amp;")
+		case r == '_' && inWord(i-1) && inWord(i+1): // no emphasis starts inside a word
+			b.WriteRune(r)
+		case strings.ContainsRune("\\`*_[]|~$", r), i == 0 && (r == '#' || r == '>'):
+			b.WriteString(`\` + string(r))
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

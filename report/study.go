@@ -1,0 +1,267 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+const (
+	// contextRounds is how many rounds before and after an incident it is compared with.
+	contextRounds = 60
+	// studySamples bounds the rounds kept of an incident itself. A longer one is sampled evenly.
+	studySamples = 128
+	studyMetrics = 6
+)
+
+// A round is the figures of a Moment, without the replies that make it large.
+type round struct {
+	time          time.Time
+	seconds       float64 // that it stands for
+	total, median model.Values
+	shards        []shardFigures
+	// With one shard left out, the lower median of the rest is one of these two.
+	lower, upper model.Values
+}
+
+type shardFigures struct {
+	name   string
+	peer   bool
+	values model.Values
+}
+
+func roundOf(m *model.Moment, covered time.Duration) *round {
+	r := &round{
+		time: m.Time, seconds: covered.Seconds(), total: m.Total, median: model.Unknown(),
+		lower: model.Unknown(), upper: model.Unknown(), shards: make([]shardFigures, len(m.Shards)),
+	}
+	for i := range m.Shards {
+		s := &m.Shards[i]
+		r.shards[i] = shardFigures{name: s.Name, peer: len(s.Slots) > 0, values: s.Values}
+	}
+	if m.Mode != model.Cluster {
+		return r
+	}
+	r.median = m.Median
+	known := make([]float64, 0, len(r.shards))
+	for metric := range model.NumMetrics {
+		known = known[:0]
+		for i := range r.shards {
+			if s := &r.shards[i]; s.peer && model.Known(s.values[metric]) {
+				known = append(known, s.values[metric])
+			}
+		}
+		if slices.Sort(known); len(known) >= 2 {
+			middle := (len(known) - 2) / 2
+			r.lower[metric], r.upper[metric] = known[middle], known[middle+1]
+		}
+	}
+	return r
+}
+
+// A sample is a shard's figures in one round, beside the lower median of the other shards.
+type sample struct {
+	time       time.Time
+	own, peers model.Values
+}
+
+// sample gives the whole deployment's figures if shard is "".
+func (r *round) sample(shard string) sample {
+	if shard == "" {
+		return sample{time: r.time, own: r.total, peers: model.Unknown()}
+	}
+	s := sample{time: r.time, own: model.Unknown(), peers: r.median}
+	i := slices.IndexFunc(r.shards, func(s shardFigures) bool { return s.name == shard })
+	if i < 0 {
+		return s
+	}
+	s.own = r.shards[i].values
+	for m, own := range s.own {
+		if r.shards[i].peer && model.Known(own) {
+			if s.peers[m] = r.upper[m]; own > r.lower[m] {
+				s.peers[m] = r.lower[m]
+			}
+		}
+	}
+	return s
+}
+
+// A study follows one incident from the rounds before it to those after it.
+type study struct {
+	model.Incident
+	opened  time.Time // later than Since by the rule's hold
+	subject string    // the shard whose figures are followed, or "" for the whole deployment
+
+	*samples // until it is concluded
+
+	comparisons []comparison // the telling metric first
+	charts      []chart
+	extraMisses float64 // beyond the usual share of its lookups
+}
+
+type samples struct {
+	before, during, after []sample
+	rounds, stride        int
+	peaks                 [model.NumMetrics]point
+	lookups, misses       float64
+}
+
+// A comparison holds a metric's medians over the rounds before, during and after an incident, and its worst value.
+type comparison struct {
+	Metric      string  `json:"metric"`
+	Before      figure  `json:"before"`
+	During      figure  `json:"during"`
+	After       figure  `json:"after"`
+	Peak        figure  `json:"peak"`
+	PeakAt      instant `json:"peak_at"`
+	PeersBefore figure  `json:"peers_before"`
+	PeersDuring figure  `json:"peers_during"`
+	PeersAfter  figure  `json:"peers_after"`
+
+	metric model.Metric
+}
+
+func newStudy(a model.Alert, opened time.Time, earlier []*round) *study {
+	s := &study{Incident: model.Incident{Alert: a}, opened: opened, subject: a.Shard(), samples: &samples{stride: 1}}
+	for m := range s.peaks {
+		s.peaks[m].Own = math.NaN()
+	}
+	for _, r := range earlier {
+		s.add(r)
+	}
+	s.before = s.before[max(0, len(s.before)-contextRounds):]
+	return s
+}
+
+func lowIsBad(m model.Metric) bool { return m == model.HitPercent || m == model.SecondsToFull }
+
+// worse reports whether v is known, and worse than the worst so far.
+func worse(m model.Metric, v, worst float64) bool {
+	if lowIsBad(m) {
+		v, worst = -v, -worst
+	}
+	return model.Known(v) && !(v <= worst)
+}
+
+func (s *study) add(r *round) {
+	now := r.sample(s.subject)
+	switch {
+	case r.time.Before(s.Since) && r.time.Before(s.opened):
+		s.before = append(s.before, now)
+	case !s.Until.IsZero():
+		s.after = append(s.after, now)
+	default:
+		s.addDuring(now, r.seconds)
+	}
+}
+
+func (s *samples) addDuring(now sample, seconds float64) {
+	for m := range model.NumMetrics {
+		if worse(m, now.own[m], s.peaks[m].Own) {
+			s.peaks[m] = point{Time: now.time, Own: now.own[m], Peers: now.peers[m]}
+		}
+	}
+	if lookups := now.own[model.Hits] + now.own[model.Misses]; model.Known(lookups) {
+		s.lookups += lookups * seconds
+		s.misses += now.own[model.Misses] * seconds
+	}
+	if len(s.during) == studySamples {
+		for i := range studySamples / 2 {
+			s.during[i] = s.during[2*i]
+		}
+		s.during, s.stride = s.during[:studySamples/2], 2*s.stride
+	}
+	if s.rounds%s.stride == 0 {
+		s.during = append(s.during, now)
+	}
+	s.rounds++
+}
+
+// medians returns those of a metric's known values, for the shard and for its peers.
+func medians(list []sample, m model.Metric) (own, peers figure) {
+	median := func(value func(sample) float64) figure {
+		return figure(model.LowerMedian(slices.DeleteFunc(each(list, value), math.IsNaN)))
+	}
+	return median(func(s sample) float64 { return s.own[m] }), median(func(s sample) float64 { return s.peers[m] })
+}
+
+func (s *samples) compare(m model.Metric) comparison {
+	c := comparison{Metric: m.String(), metric: m, Peak: figure(s.peaks[m].Own), PeakAt: instant{s.peaks[m].Time}}
+	c.Before, c.PeersBefore = medians(s.before, m)
+	c.During, c.PeersDuring = medians(s.during, m)
+	c.After, c.PeersAfter = medians(s.after, m)
+	return c
+}
+
+// conclude reduces the samples to what the report shows. The period ended at end.
+func (s *study) conclude(end time.Time) {
+	for _, m := range s.metrics() {
+		c := s.compare(m)
+		if model.Known(float64(c.Peak)) || model.Known(float64(c.Before)) {
+			s.comparisons = append(s.comparisons, c)
+			s.charts = append(s.charts, s.chart(m, end))
+		}
+	}
+	// A shard that was in trouble from the start has no past to go by, but its peers will do.
+	hits := s.compare(model.HitPercent)
+	usual := hits.Before
+	if !model.Known(float64(usual)) {
+		usual = hits.PeersDuring
+	}
+	if noticeable(model.HitPercent, float64(usual), float64(hits.During)) {
+		s.extraMisses = max(0, s.misses-s.lookups*(1-float64(usual)/100))
+	}
+	s.samples = nil
+}
+
+// metrics lists those that the alert names, then the basic two, then any others that moved with it.
+func (s *study) metrics() []model.Metric {
+	candidates := slices.Clone(s.Metrics)
+	for _, e := range s.Effects {
+		candidates = append(candidates, e.Metrics...)
+	}
+	candidates = append(candidates, model.Ops, model.CPUPercent)
+	for m := range model.NumCharted {
+		if c := s.compare(m); noticeable(m, float64(c.Before), float64(c.During)) {
+			candidates = append(candidates, m)
+		}
+	}
+	var list []model.Metric
+	for _, m := range candidates {
+		if m < model.NumMetrics && !slices.Contains(list, m) {
+			list = append(list, m)
+		}
+	}
+	return first(list, studyMetrics)
+}
+
+func (s *study) chart(m model.Metric, end time.Time) chart {
+	points := each(slices.Concat(s.before, s.during, s.after), func(s sample) point {
+		return point{Time: s.time, Own: s.own[m], Peers: s.peers[m]}
+	})
+	if peak := s.peaks[m]; s.stride > 1 && model.Known(peak.Own) {
+		points = append(points, peak)
+		slices.SortStableFunc(points, func(a, b point) int { return a.Time.Compare(b.Time) })
+	}
+	return chart{Metric: m, Subject: cmp.Or(s.subject, "all shards"), Points: points, Since: s.Since, Until: s.end(end)}
+}
+
+// end is when the incident closed, or else the end of the period.
+func (s *study) end(ofPeriod time.Time) time.Time {
+	if s.Until.IsZero() {
+		return ofPeriod
+	}
+	return s.Until
+}
+
+// peak returns the comparison of the figure that the alert was about, if it names one.
+func (s *study) peak() (comparison, bool) {
+	if len(s.Metrics) == 0 || len(s.comparisons) == 0 {
+		return comparison{}, false
+	}
+	c := s.comparisons[0]
+	return c, c.metric == s.Metrics[0] && model.Known(float64(c.Peak))
+}

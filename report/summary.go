@@ -1,0 +1,172 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// when writes a time within the period: with its date only if the period has more than one.
+func (p *Postmortem) when(t time.Time) string {
+	date := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+	if date(t) == date(p.from) && date(t) == date(p.last.Time) {
+		return clock(t)
+	}
+	return date(t) + " " + clock(t)
+}
+
+func between(from, to time.Time) string {
+	if from.UTC().Format(time.DateOnly) == to.UTC().Format(time.DateOnly) {
+		return from.UTC().Format(time.DateTime) + " to " + to.UTC().Format(time.TimeOnly) + " UTC"
+	}
+	return from.UTC().Format(time.DateTime) + " to " + dateTime(to)
+}
+
+// alarms returns the incidents above a notice, the worst first.
+func (p *Postmortem) alarms() []*study {
+	return slices.DeleteFunc(p.ranked(), func(s *study) bool { return s.Severity < model.Warning })
+}
+
+// summary is the three lines for the incident document.
+func (p *Postmortem) summary() []fact {
+	what, when, outcome := p.quietSummary()
+	if alarms := p.alarms(); len(alarms) > 0 {
+		what, when, outcome = whatHappened(alarms), p.whenItHappened(alarms[0]), p.outcome(alarms)
+	}
+	var counted []model.Sentence
+	for _, in := range p.impacts() {
+		if in.Kind != redirects && in.Kind != refusedCommands { // no harm, and counted among the errors
+			counted = append(counted, model.Say("{} {}", in.amount(in.Count), in.title()))
+		}
+	}
+	if len(counted) > 0 {
+		outcome = model.Say("{} Counted over the period: {}.", outcome, some(counted, 3))
+	} else if !undiscovered(p.first) {
+		outcome = model.Say("{} No errors, refused connections, evictions or outage were counted.", outcome)
+	}
+	return []fact{{Label: "What", Text: what}, {Label: "When", Text: when}, {Label: "Outcome", Text: outcome}}
+}
+
+func (p *Postmortem) quietSummary() (what, when, outcome model.Sentence) {
+	what = words("No warning or critical alert was raised.")
+	if len(p.incidents) > 0 {
+		what = model.Say("{} Notices: {}.", what, some(each(p.ranked(), func(s *study) model.Sentence { return words(incidentName(&s.Alert)) }), 3))
+	}
+	when = model.Say("{} ({}).", between(p.from, p.last.Time), lasting(p.last.Time.Sub(p.from)))
+	outcome = words("Every node answered in every round.")
+	if missed := p.missedNodes(); len(missed) > 0 {
+		outcome = model.Say("{} gave no figures in some rounds, so this is no proof of health.", model.Plural(len(missed), "node"))
+	}
+	if p.gaps > 0 {
+		outcome = model.Say("{} {} of the period is missing from the recording.", outcome, lasting(p.gapTime))
+	}
+	return what, when, outcome
+}
+
+func whatHappened(alarms []*study) model.Sentence {
+	worst := alarms[0]
+	what := model.Say("{} ({}): {}.", incidentName(&worst.Alert), worst.Severity, worst.Summary)
+	if len(worst.Suspects) > 0 {
+		what = model.Say("{} Suspect: {}.", what, worst.Suspects[0].Line())
+	}
+	var others []string
+	for _, s := range alarms[1:] {
+		if name := incidentName(&s.Alert); !slices.Contains(others, name) {
+			others = append(others, name)
+		}
+	}
+	if len(others) > 0 {
+		what = model.Say("{} {} more: {}.", what, len(alarms)-1, some(each(others, words), 3))
+	}
+	return what
+}
+
+func (p *Postmortem) whenItHappened(s *study) model.Sentence {
+	end := s.end(p.last.Time)
+	when := model.Say("{} ({})", between(s.Since, end), p.length(s))
+	if p.underWay(s) {
+		when = model.Say("{}, already under way when the recording began", when)
+	}
+	if c, ok := s.peak(); ok {
+		when = model.Say("{}; {}", when, model.Join(", ", model.Say("{} at {}", c.peakText(), p.when(c.PeakAt.Time)), c.against()))
+	}
+	return model.Say("{}.", when)
+}
+
+// underWay reports whether an incident dates from the first rounds that could show it, and so may be older.
+func (p *Postmortem) underWay(s *study) bool {
+	since := s.Since.Sub(p.first.Time)
+	return since >= 0 && since <= p.first.Interval*3/2 && !model.Known(p.first.Total[model.Ops])
+}
+
+func (p *Postmortem) length(s *study) string {
+	length := lasting(s.end(p.last.Time).Sub(s.Since))
+	if s.Until.IsZero() || p.underWay(s) {
+		return "at least " + length
+	}
+	return length
+}
+
+func (c comparison) peakText() string {
+	if lowIsBad(c.metric) {
+		return c.Metric + " fell to " + c.metric.Format(float64(c.Peak))
+	}
+	return c.Metric + " peaked at " + c.metric.Format(float64(c.Peak))
+}
+
+// against says what a peak is to be measured by.
+func (c comparison) against() model.Sentence {
+	var before, peers model.Sentence
+	if model.Known(float64(c.Before)) {
+		before = model.Say("{} before", c.metric.Format(float64(c.Before)))
+	}
+	if model.Known(float64(c.PeersDuring)) {
+		peers = model.Say("{} on its peers", c.metric.Format(float64(c.PeersDuring)))
+	}
+	if both := model.Join(" and ", before, peers); len(both) > 0 {
+		return model.Say("against {}", both)
+	}
+	return nil
+}
+
+func (p *Postmortem) outcome(alarms []*study) model.Sentence {
+	var open []model.Sentence
+	var closed time.Time
+	for _, s := range alarms {
+		if s.Until.IsZero() {
+			open = append(open, words(incidentName(&s.Alert)))
+		} else if s.Until.After(closed) {
+			closed = s.Until
+		}
+	}
+	switch {
+	case len(open) > 0:
+		return model.Say("Not recovered by {}, where this report ends; still open: {}.", p.when(p.last.Time), some(open, 3))
+	case partial(p.last):
+		return model.Say("The last alert closed at {}, but some nodes gave no figures at the end.", p.when(closed))
+	}
+	return model.Say("Recovered: the last alert closed at {}, and none was raised in the {} after.", p.when(closed), lasting(p.last.Time.Sub(closed)))
+}
+
+// title follows an amount.
+func (h harm) title() string {
+	name := string(h.Name)
+	return map[string]string{
+		unservedSeconds: "with slots unserved", silentSeconds: "with a primary not serving", errorReplies: name + " errors",
+		refusedCommands: name + " calls refused or redirected", rejectedConnections: "connections refused at maxclients",
+		evictedKeys: "keys evicted", extraMisses: "extra misses (estimated)", redirects: name + " redirects",
+	}[h.Kind]
+}
+
+func (h harm) amount(count figure) string {
+	if h.Kind == unservedSeconds || h.Kind == silentSeconds {
+		return lasting(time.Duration(count) * time.Second)
+	}
+	digits := strconv.FormatFloat(float64(count), 'f', 0, 64)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
