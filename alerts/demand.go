@@ -118,9 +118,3 @@ func loadSurge(s *shard) *finding {
 	}
 	return f
 }
-
-// largeReplies tells big replies from many.
-func (s *shard) largeReplies() bool {
-	size := s.measures[bytesOut] / s.measures[demand]
-	return s.replyBytes() >= s.limit(largeReplyBytes) && !(size < 2*s.peer(bytesOut)/s.peer(demand))
-}

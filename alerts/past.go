@@ -12,15 +12,16 @@ import (
 type memory struct {
 	usualOps, usualOut, usualReply, usualEvictions, usualHits, usualMisses, usualBlocked usual
 
-	recalled   bool
-	log        []model.Logged // recent entries, oldest first
-	slotCount  float64        // in the round before
-	replicaAt  time.Time      // when it last had a working replica
-	failoverAt time.Time
-	oldPrimary string // the ID of the node that led before that
-	primary    string
-	fullSyncs  []time.Time
-	expiry     expiryBurst
+	recalled    bool
+	log         []model.Logged // recent entries, oldest first
+	slotCount   float64        // in the round before
+	slotsAtRest float64        // before the reshard that is under way
+	replicaAt   time.Time      // when it last had a working replica
+	failoverAt  time.Time
+	oldPrimary  string // the ID of the node that led before that
+	primary     string
+	fullSyncs   []time.Time
+	expiry      expiryBurst
 }
 
 // An expiryBurst is a run of rounds in which many of a shard's keys expired.

@@ -3,6 +3,7 @@ package alerts
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/shardtop/shardtop/model"
 )
@@ -10,12 +11,13 @@ import (
 // A round is a Moment as rules see it.
 type round struct {
 	*model.Moment
-	limits  *[numSettings]float64
-	seconds float64 // since the round before, or 0
-	tracks  map[subject]*track
-	shards  []shard
-	byName  map[string]*shard
-	sorted  [numMeasures]struct{ raw, perSlot []float64 }
+	limits   *[numSettings]float64
+	seconds  float64 // since the round before, or 0
+	previous time.Time
+	tracks   map[subject]*track
+	shards   []shard
+	byName   map[string]*shard
+	sorted   [numMeasures]struct{ raw, perSlot []float64 }
 
 	ownedSlots, unservedSlots int
 }
@@ -52,7 +54,7 @@ const (
 
 func (j *Judge) newRound(m *model.Moment) *round {
 	r := &round{
-		Moment: m, limits: &j.config.values, tracks: j.tracks, unservedSlots: m.UnservedSlots(),
+		Moment: m, limits: &j.config.values, previous: j.judged, tracks: j.tracks, unservedSlots: m.UnservedSlots(),
 		shards: make([]shard, len(m.Shards)), byName: make(map[string]*shard, len(m.Shards)),
 	}
 	if !j.judged.IsZero() {
@@ -221,3 +223,6 @@ func (f *finding) criticalIf(harmful bool) {
 		f.severity = model.Critical
 	}
 }
+
+// isNew says whether something was seen since the round before.
+func (r *round) isNew(seen time.Time) bool { return seen.After(r.previous) }

@@ -1,0 +1,203 @@
+package alerts
+
+import (
+	"math"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A flow is the traffic that a bandwidth finding is about, and what it was compared with.
+type flow struct {
+	inward bool
+	bytes  float64
+	base   float64 // NaN if there is nothing to compare with
+	whose  string
+	ofLink float64 // percent of the link limit, if it is near that
+}
+
+func (f flow) metric() model.Metric {
+	if f.inward {
+		return model.InBytes
+	}
+	return model.OutBytes
+}
+
+func linkBytes(n *model.Node) float64 {
+	return max(n.Values[model.OutBytes]+model.OrZero(n.Values[model.ReplicationBytes]), n.Values[model.InBytes])
+}
+
+// excessFlow finds traffic that stands out, and the node that has most of it.
+func (s *shard) excessFlow() (flow, *model.Node) {
+	ratio, floor := s.limit(bandwidthRatio), s.limit(bandwidthFloor)
+	f := flow{bytes: s.measures[bytesOut], base: math.NaN()}
+	switch {
+	case s.skewed(bytesOut, ratio, floor):
+		f.base, f.whose = s.peer(bytesOut), "its peers"
+	case s.skewed(bytesIn, ratio, floor):
+		f = flow{inward: true, bytes: s.measures[bytesIn], base: s.peer(bytesIn), whose: "its peers"}
+	case !s.reaches(s.replyBytes(), s.limit(largeReplyBytes)):
+		f.bytes = 0
+	case model.Known(s.usualReply.value()):
+		// More replies of the usual size are a surge of load, and no trouble by themselves.
+		f.base, f.whose = s.usualOut.value(), "its usual"
+		if !s.exceeds(f.bytes, f.base, ratio, floor) || !s.exceeds(s.replyBytes(), s.usualReply.value(), ratio, 0) {
+			f.bytes = 0
+		}
+	case !s.reaches(f.bytes, ratio*floor) || model.Known(s.peer(bytesOut)):
+		f.bytes = 0
+	}
+	if limit := s.limit(linkLimit); limit > 0 {
+		if n, bytes := s.worst(linkBytes); bytes > 0 && s.fills(100*bytes/limit, s.limit(linkPercent)) {
+			inward := n.Values[model.InBytes] > n.Values[model.OutBytes]+model.OrZero(n.Values[model.ReplicationBytes])
+			return flow{inward: inward, bytes: bytes, base: math.NaN(), ofLink: 100 * bytes / limit}, n
+		}
+	}
+	if f.bytes == 0 {
+		return f, nil
+	}
+	n, _ := s.highest(f.metric())
+	return f, n
+}
+
+// largeReplies tells big replies from many.
+func (s *shard) largeReplies() bool { return s.larger(bytesOut, s.replyBytes()) }
+
+func (s *shard) largeRequests() bool {
+	return s.larger(bytesIn, s.measures[bytesIn]/max(s.Values[model.Writes], s.measures[demand]/100))
+}
+
+// larger says that a mean size is large, and that the peers do not move as much for each command.
+func (s *shard) larger(m measure, size float64) bool {
+	own, peers := s.measures[m]/s.measures[demand], s.peer(m)/s.peer(demand)
+	return size >= s.limit(largeReplyBytes) && (!model.Known(peers) || math.IsInf(peers, 0) || own >= 2*peers)
+}
+
+func bandwidth(s *shard) *finding {
+	const linkFullPercent = 95
+	traffic, n := s.excessFlow()
+	if n == nil {
+		return nil
+	}
+	large := traffic.inward && s.largeRequests() || !traffic.inward && s.largeReplies()
+	f := s.warning(n, traffic.bytes, traffic.metric())
+	f.criticalIf(traffic.ofLink >= linkFullPercent)
+	f.topics = []model.Topic{model.TopicLargeLogs, model.TopicClients, model.TopicSlots, model.TopicHotKeys}
+	if traffic.inward {
+		f.variant, f.follows = "in", fillers
+	}
+	if traffic.ofLink == 0 {
+		f.follows = append([]string{CostlyCommand}, f.follows...)
+		if !large {
+			f.follows = append(f.follows, HotShard)
+		}
+		if s.migrating(byCalls) > 0 && (traffic.inward || !large) {
+			f.followsAny = []string{Resharding}
+		}
+	}
+	f.explainWith = func(v *verdict) {
+		s.describeFlow(v, traffic)
+		if traffic.inward {
+			s.explainInput(v, large)
+		} else {
+			s.explainOutput(v, large)
+		}
+	}
+	return f
+}
+
+func (s *shard) describeFlow(v *verdict, f flow) {
+	verb := "sends"
+	if f.inward {
+		verb = "receives"
+	}
+	v.add("{} {} {}", s.who(v.node), verb, model.Bandwidth.Format(f.bytes))
+	switch {
+	case f.ofLink > 0:
+		v.rule("a node's traffic, replication included, at %s of the link limit of %s, for %s", linkPercent, linkLimit, holdSeconds)
+		v.add(", {} of its link", model.Percent.Format(f.ofLink))
+	case !model.Known(f.base):
+		v.rule("with no peers and no past, replies of %s or more at %s the floor of %s, for %s", largeReplyBytes, bandwidthRatio, bandwidthFloor, holdSeconds)
+	default:
+		v.rule("bytes at %s "+f.whose+" and %s above that, for %s", bandwidthRatio, bandwidthFloor, holdSeconds)
+		v.add(", {}", against(f.bytes, f.base, model.Bandwidth, f.whose))
+	}
+	normal := s.peer(demand)
+	if !model.Known(normal) {
+		normal = s.usualOps.value()
+	}
+	// Polls wait in the same queue as replies.
+	const queuedSeconds = 0.05
+	switch load, rtt := s.measures[demand], v.node.Values[model.RTTSeconds]; {
+	case rtt >= queuedSeconds && rtt >= 10*s.round.Median[model.RTTSeconds]:
+		v.add(", and polls take {}, as on a full link", seconds(rtt))
+	case load < 1.5*normal && load > normal/1.5:
+		v.add(", at normal ops")
+	default:
+		v.add(", at {} ops/s", count(load))
+	}
+}
+
+func (s *shard) explainOutput(v *verdict, large bool) {
+	c, logged := v.suspectLogged(model.LargeReply, "")
+	v.suspectHotKey(true)
+	v.suspectClient(clientOutput)
+	key, keyNamed := v.named(model.KeySuspect)
+	switch out := v.node.Values[model.OutBytes]; {
+	case logged:
+		v.add(": {}, {}", c.call(), model.Bytes.Format(float64(c.Bytes)))
+	case keyNamed:
+		v.add(": key {}", key.Name)
+	case v.node.Values[model.ReplicationBytes] > out:
+		v.add(": most of it to replicas")
+		v.adviseOnGrowth(true)
+		return
+	case large:
+		v.add(": replies average {}", model.Bytes.Format(s.replyBytes()))
+	default:
+		v.addBusiestCommand()
+	}
+	v.addClient(", from {}")
+	if !large && !logged {
+		v.adviseOnSpread(s)
+		return
+	}
+	v.advise("Shrink, compress or locally cache this value; more shards will not help.")
+	v.cannotSeeLargeKey(model.LargeReplyBytes)
+}
+
+func (s *shard) explainInput(v *verdict, large bool) {
+	c, logged := v.suspectLogged(model.LargeRequest, "")
+	v.suspectClient(clientInput)
+	if logged {
+		v.add(": {}, {}", c.call(), model.Bytes.Format(float64(c.Bytes)))
+	}
+	v.addClient(", from {}")
+	if !large && !logged {
+		v.adviseOnSpread(s)
+		return
+	}
+	v.advise("Shrink or compress these values, or write only what changed: each write also goes to every replica.")
+	v.cannotSeeLargeKey(model.LargeRequestBytes)
+}
+
+// adviseOnSpread is for many small commands, which may or may not be on one key.
+func (v *verdict) adviseOnSpread(s *shard) {
+	if s.has(HotShard) {
+		v.adviseOnDemand(s.mostlyWrites())
+	} else {
+		v.adviseOnGrowth(s.mostlyWrites())
+	}
+}
+
+func (v *verdict) cannotSeeLargeKey(threshold model.Field) {
+	if _, named := v.named(model.KeySuspect); named {
+		return
+	}
+	if logsFrom := v.node.Config.Num(threshold); model.Known(logsFrom) {
+		v.cannotSee("The key: nothing over {} is in the server's log. {} would catch smaller values.",
+			model.Memory.Format(logsFrom), v.cli("CONFIG SET {} 100000", threshold))
+	} else {
+		v.cannotSee("The key: no log of large values could be read; Valkey has one since 8.1.")
+	}
+	v.cannotSee("shardtop keys {} lists the biggest keys.", model.Addr(v.node.Addr))
+}

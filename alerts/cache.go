@@ -1,0 +1,99 @@
+package alerts
+
+import (
+	"math"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// normalHits returns the hit ratio that the shard has fallen well below, and whose it is, or "". Misses must be up
+// too: the ratio also falls when a hot key cools, and stands below a peer's that has one.
+func (s *shard) normalHits() (percent float64, whose string) {
+	now, drop := s.measures[hitPercent], s.limit(hitPoints)
+	if past := s.usualHits.value(); s.reaches(past-now, drop) && s.measures[misses] >= 1.5*model.OrZero(s.usualMisses.value()) {
+		return past, "its usual"
+	}
+	if peers := s.peer(hitPercent); s.reaches(peers-now, drop) && s.skewed(misses, 1.5, 0) {
+		return peers, "its peers'"
+	}
+	return math.NaN(), ""
+}
+
+func hitRatioDrop(s *shard) *finding {
+	normal, whose := s.normalHits()
+	if whose == "" {
+		return nil
+	}
+	now := s.measures[hitPercent]
+	n, _ := s.highest(model.Misses)
+	f := s.warning(n, normal-now, model.HitPercent)
+	f.follows = []string{SlotsUnserved, NodeDown, OutOfMemory, EvictionStorm, HotShard}
+	f.explainWith = func(v *verdict) {
+		v.rule("hits %s points below the peers or the shard's own past, with more misses and %s lookups, for %s", hitPoints, hitLookups, holdSeconds)
+		v.add("{} hits {} of lookups, against {} {}", s.Name, model.Percent.Format(now), whose, model.Percent.Format(normal))
+		v.advise("Expect {} more requests on whatever is behind the cache.", rate((normal-now)/100*s.lookups()))
+		s.explainMisses(v)
+	}
+	return f
+}
+
+func (s *shard) explainMisses(v *verdict) {
+	const burstShare = 0.1
+	in, burst := s.Primary().Info, s.expiry
+	switch {
+	case burst.expired > 0 && burst.expired >= burstShare*burst.from && v.since.Sub(burst.at) < logLife:
+		v.add(", after {} of its keys expired at once", percentOf(burst.expired, burst.from))
+		v.advise("Add random jitter to TTLs.")
+		v.cannotSee("Which keys expired: the server keeps only a count.")
+	case s.Values[model.Evictions] > 0:
+		v.add(", while it evicts {}", rate(s.Values[model.Evictions]))
+		v.advise("The keys in use no longer fit: add memory.")
+	case s.Values[model.Keys] == 0:
+		v.add("; it holds no keys")
+		v.advise("Look for a flush, or a restart without data.")
+	case in.Num(model.ExpiredKeys) > s.Values[model.Keys] && in.Num(model.UptimeSeconds) < settledSeconds:
+		v.add("; {} keys have expired since its start, and {} remain", count(in.Num(model.ExpiredKeys)), count(s.Values[model.Keys]))
+		v.advise("Add random jitter to TTLs.")
+	default:
+		v.advise("Look for keys that expired together, a flush, or a release that changed key names.")
+		v.cannotSee("Which keys miss: the server keeps only a count.")
+	}
+}
+
+// evictionStorm leaves alone a full cache that evicts as its peers do and keeps its hits: that is what it is for.
+func evictionStorm(s *shard) *finding {
+	evicted, ratio := s.measures[evictions], s.limit(evictionRatio)
+	if !s.reaches(evicted, s.limit(evictionFloor)) {
+		return nil
+	}
+	normalHits, _ := s.normalHits()
+	harmful := model.Known(normalHits)
+	base, whose := s.peer(evictions), "its peers"
+	if !s.skewed(evictions, ratio, max(s.limit(evictionFloor), model.OrZero(s.peer(demand))/20)) {
+		alone := !model.Known(base)
+		base, whose = s.usualEvictions.value(), "its usual"
+		// Without peers or harm it takes far more, since every cache goes from no evictions to some on the day it fills.
+		flood := alone && s.exceeds(evicted, base, 2*ratio, max(20*s.limit(evictionFloor), s.usualOps.value()/2))
+		if !flood && (!harmful || !s.exceeds(evicted, model.OrZero(base), ratio, s.limit(evictionFloor))) {
+			return nil
+		}
+	}
+	n := s.Primary()
+	f := s.warning(n, evicted, model.Evictions, model.HitPercent)
+	f.criticalIf(harmful)
+	f.topics = fillingTopics
+	f.explainWith = func(v *verdict) {
+		v.rule("evictions at %s "+whose+" and %s above that, for %s; critical if hits fall too", evictionRatio, evictionFloor, holdSeconds)
+		v.add("{} is full and evicts {} keys/s", s.Name, count(evicted))
+		if model.Known(base) {
+			v.add(", {}", against(evicted, base, model.PerSecond, whose))
+		}
+		if harmful {
+			v.add("; hits fell from {} to {}", model.Percent.Format(normalHits), model.Percent.Format(s.measures[hitPercent]))
+		}
+		v.suspectFiller()
+		v.adviseOnMemory()
+		v.cannotSee("Which keys were evicted: the server keeps only a count.")
+	}
+	return f
+}

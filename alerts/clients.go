@@ -1,0 +1,169 @@
+package alerts
+
+import (
+	"cmp"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+var clientTopics = []model.Topic{model.TopicClients}
+
+func clientLimit(s *shard) *finding {
+	n, rejected := s.highest(model.RejectedConnections)
+	full := s.nodesWhere(func(n *model.Node) bool { return n.Fault == model.Full })
+	refusing := rejected > 0 || full != nil
+	if full != nil {
+		n = full[0]
+	} else if !refusing {
+		n, _ = s.highest(model.ClientsPercent)
+	}
+	used := n.Values[model.ClientsPercent]
+	if !refusing && !s.fills(used, s.limit(clientsPercent)) {
+		return nil
+	}
+	f := s.warning(n, model.OrZero(used+model.OrZero(rejected)), model.Clients, model.ClientsPercent)
+	f.topics = clientTopics
+	if refusing {
+		f.severity, f.hold = model.Critical, 0
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("any refused connection, or %s of maxclients in use for %s", clientsPercent, holdSeconds)
+		limit := count(n.Info.Num(model.MaxClients))
+		switch {
+		case full != nil:
+			v.add("{} is at maxclients, and refuses shardtop too", s.member(n))
+			v.cannotSee("Who holds the connections: shardtop keeps trying for one, and then lists them.")
+		case refusing:
+			v.add("{} refuses {} connections/s at its limit of {}", s.who(n), count(rejected), limit)
+		default:
+			v.add("{} uses {} of its {} connections", s.who(n), model.Percent.Format(used), limit)
+		}
+		v.suspectClient(clientConnections)
+		v.addClient("; {} holds most")
+		v.advise("Restart the client that leaks them or cap its pool. Raising maxclients, or setting timeout to close idle ones, buys time.")
+	}
+	return f
+}
+
+// An errorCause is what an error code means.
+type errorCause struct{ advice, follows string }
+
+var errorCauses = map[string]errorCause{
+	"CROSSSLOT":   {advice: "A command names keys in different slots: split it by slot, or give the keys one hash tag."},
+	"NOAUTH":      {advice: "A client sends no password: check its configuration."},
+	"WRONGPASS":   {advice: "A client has a wrong or old password: ACL LOG names it."},
+	"NOPERM":      {advice: "A user lacks a permission: ACL LOG names the user and what was denied."},
+	"WRONGTYPE":   {advice: "Two uses of one key disagree on its type: look at the latest release."},
+	"NOSCRIPT":    {advice: "Clients call a script that this node has not loaded: they should load it and retry."},
+	"READONLY":    {advice: "Clients write to a replica, as after a failover: have them reconnect to the primary."},
+	"EXECABORT":   {advice: "A command inside MULTI is refused: the other error codes tell why."},
+	"NOREPLICAS":  {advice: "min-replicas-to-write is not met: bring back a replica.", follows: NoReplica},
+	"MISCONF":     {advice: "Writes are refused until a save succeeds.", follows: Persistence},
+	"OOM":         {advice: "Memory is full.", follows: OutOfMemory},
+	"BUSY":        {advice: "A script kept the node busy: the slow log names it.", follows: BusyScript},
+	"LOADING":     {advice: "The node is loading its data: wait.", follows: ReplicaLink},
+	"MASTERDOWN":  {advice: "The replica has lost its primary.", follows: ReplicaLink},
+	"TRYAGAIN":    {advice: "Multi-key commands fail while their slot moves: clients should retry.", follows: Resharding},
+	"CLUSTERDOWN": {advice: "Some slots have no working primary.", follows: SlotsUnserved},
+}
+
+func errorBurst(s *shard) *finding {
+	const mostPercent = 50
+	n, failed := s.highest(model.Errors)
+	if !s.reaches(failed, s.limit(errorFloor)) {
+		return nil
+	}
+	sent := model.OrZero(n.Values[model.Ops])
+	for _, c := range n.Commands {
+		sent += c.Rejected
+	}
+	share := 100 * failed / max(sent, failed)
+	if !s.reaches(share, s.limit(errorPercent)) {
+		return nil
+	}
+	e, codeShare := top(n.Errors, func(e model.ErrorRate) float64 {
+		if e.Redirect() {
+			return 0
+		}
+		return e.Rate
+	})
+	cause := errorCauses[e.Code]
+	f := s.warning(n, failed, model.Errors)
+	f.criticalIf(share >= mostPercent && failed >= 10*s.limit(errorFloor))
+	f.variant, f.topics = e.Code, clientTopics
+	switch cause.follows {
+	case "":
+	case SlotsUnserved:
+		f.followsAny = []string{SlotsUnserved, NodeDown, NodeStalled}
+	default:
+		f.follows = []string{cause.follows, NodeDown, NodeStalled}
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("error replies other than redirects at %s and %s of commands, for %s", errorFloor, errorPercent, holdSeconds)
+		v.add("{} fails {} commands/s ({})", s.who(n), count(failed), model.Percent.Format(share))
+		if codeShare > 0 {
+			v.add(": {}", e.Code)
+		}
+		if c, ok := v.suspectRefused(); ok {
+			v.add(" on {}", title(c))
+			v.suspectCaller(c)
+		} else {
+			v.cannotSee("The command: the server counts none for one that it does not know. The clients' logs have the messages.")
+		}
+		v.advise("{}", cmp.Or(cause.advice, "Look in the clients' logs for the message, and at the latest release."))
+	}
+	return f
+}
+
+// suspectRefused names the command that fails most.
+func (v *verdict) suspectRefused() (model.CommandRate, bool) {
+	c, _ := top(v.node.Commands, byFailures)
+	found := byFailures(c) > 0 && byFailures(c) >= slotShare*v.node.Values[model.Errors]
+	if found {
+		v.suspectCommand(c, "{} refused or failed", rate(byFailures(c)))
+	}
+	return c, found
+}
+
+// blockedClients takes only a jump: queue workers block by design.
+func blockedClients(s *shard) *finding {
+	const ratio = 2
+	waiting, floor := s.measures[blocked], s.limit(blockedFloor)
+	base, whose := s.usualBlocked.value(), "its usual"
+	if !s.exceeds(waiting, base, ratio, floor) {
+		if !s.skewed(blocked, ratio, floor) {
+			return nil
+		}
+		base, whose = s.peer(blocked), "its peers"
+	}
+	n, _ := s.highest(model.BlockedClients)
+	f := s.notice(n, waiting, model.BlockedClients)
+	f.topics, f.follows = clientTopics, []string{ClientLimit, ReplicaLag, NoReplica}
+	f.explainWith = func(v *verdict) {
+		v.rule("blocked clients at twice "+whose+" and %s above that, for %s", blockedFloor, holdSeconds)
+		v.add("{} has {} blocked clients, {}", s.who(n), count(waiting), against(waiting, base, model.Count, whose))
+		v.suspectClient(clientBlocked)
+		v.addClient("; most are {}")
+		v.advise("Nothing, if they are workers waiting on a queue. If not, check what should be feeding them.")
+		v.cannotSee("The keys that they wait on.")
+	}
+	return f
+}
+
+func connectionChurn(s *shard) *finding {
+	const commandsPerConnection = 100 // with more, connecting is a small part of the work
+	n, opened := s.highest(model.NewConnections)
+	if !s.reaches(opened, max(s.limit(churnFloor), model.OrZero(n.Values[model.Ops])/commandsPerConnection)) {
+		return nil
+	}
+	f := s.notice(n, opened, model.NewConnections)
+	f.topics, f.follows = clientTopics, []string{ClientLimit}
+	f.explainWith = func(v *verdict) {
+		v.rule("new connections at %s and one for every 100 commands, for %s", churnFloor, holdSeconds)
+		v.add("{} accepts {} new connections/s, and holds {}", s.who(n), count(opened), count(n.Values[model.Clients]))
+		v.suspectClient(clientYoung)
+		v.addClient("; most are from {}")
+		v.advise("Have the client keep its connections in a pool: connecting costs far more than a command, above all with TLS.")
+	}
+	return f
+}

@@ -1,0 +1,236 @@
+package alerts
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// byTime leaves out EXEC, whose time is all in the commands that it runs.
+func byTime(c model.CommandRate) float64 {
+	if c.Name == "exec" {
+		return 0
+	}
+	return c.Micros
+}
+
+func callSeconds(c model.CommandRate) float64 { return c.Micros / c.Calls / 1e6 }
+
+// canBeSlow says that a command's cost depends on more than the size of its arguments. Servers measure wall time, so
+// any other command that seems slow was only running when the host paused the process.
+func canBeSlow(name string, class model.Class) bool {
+	return name != "exec" && (class == 0 || class.Is(model.Costly|model.Wrapper) || name == "debug" || name == "save" || strings.HasSuffix(name, "scan"))
+}
+
+func costlyCommand(s *shard) *finding {
+	n, _ := s.highest(model.CommandTime)
+	c, _ := top(n.Commands, byTime)
+	f := steadyCost(s, n, c)
+	if stall := stall(s); stall != nil && (f == nil || !s.open || c.Calls*s.round.seconds < 1.5) {
+		f = stall
+	}
+	if f != nil {
+		f.follows = []string{BusyScript, NodeStalled, CPUSaturated}
+		f.topics = []model.Topic{model.TopicClients, model.TopicLargeLogs}
+		if s.migrating(byTime) >= s.Primary().Values[model.CommandTime]*1e6/2 {
+			f.followsAny = []string{Resharding}
+		}
+	}
+	return f
+}
+
+// steadyCost finds command time that throughput does not explain. The command c takes most of it on node n.
+func steadyCost(s *shard, n *model.Node, c model.CommandRate) *finding {
+	const cheapCallSeconds = 50e-6
+	ratio, floor := s.limit(costRatio), s.limit(costFloor)/100
+	spent, share := s.measures[commandTime], c.Micros/1e6
+	if !s.reaches(spent, floor) {
+		return nil
+	}
+	slow := canBeSlow(c.Name, c.Class)
+	if !slow && (callSeconds(c) < cheapCallSeconds || !s.reaches(min(share, n.Values[model.CPUPercent]/200), floor)) {
+		return nil
+	}
+	peersPerCall := cmp.Or(model.OrZero(s.peer(commandTime)/s.peer(demand)), cheapCallSeconds/ratio)
+	skewed := s.skewed(commandTime, ratio, floor) && s.exceeds(spent/s.measures[demand], peersPerCall, ratio, 0)
+	// KEYS and its like often go to every shard, so peers cannot be the only measure.
+	dominant := slow && s.reaches(callSeconds(c), s.limit(slowCallSeconds)) && s.reaches(share, max(floor, n.Values[model.CommandTime]/2))
+	if !skewed && !dominant {
+		return nil
+	}
+	f := s.warning(n, spent, model.CommandTime, model.CPUPercent)
+	f.variant = c.Name
+	f.explainWith = func(v *verdict) {
+		if skewed {
+			v.rule("command time at %s the peers' median, in all and per command, and %s of an engine above it, for %s", costRatio, costFloor, holdSeconds)
+		} else {
+			v.rule("calls of %s or more take %s of an engine and half of all command time, for %s", slowCallSeconds, costFloor, holdSeconds)
+		}
+		v.add("{} spends {} of its time in {}", s.who(n), percentOf(share, 1), v.suspectCostly(c))
+		v.add(": {} a call, {}", seconds(callSeconds(c)), rate(c.Calls))
+		v.addClient(", from {}")
+		v.adviseOnCost(c.Name)
+	}
+	return f
+}
+
+// suspectCostly names a command with its key and client, and returns the call.
+func (v *verdict) suspectCostly(c model.CommandRate) model.Sentence {
+	v.suspectCommand(c, "{} a call, {}, {} of command time", seconds(callSeconds(c)), rate(c.Calls), percentOf(c.Micros/1e6, v.node.Values[model.CommandTime]))
+	found, logged := v.suspectLogged(model.SlowLog, title(c))
+	if !logged {
+		found, logged = v.suspectLogged(model.LargeReply, title(c))
+	}
+	v.suspectCaller(c)
+	if logged {
+		return found.call()
+	}
+	micros := int(max(1, callSeconds(c)*1e6/2))
+	if from := v.node.Config.Num(model.SlowLogMicros); from > float64(micros) {
+		v.cannotSee("Its arguments: the slow log takes only calls over {}. {} would log these.", seconds(from/1e6), v.cli("CONFIG SET {} {}", model.SlowLogMicros, micros))
+	} else {
+		v.cannotSee("Its arguments: none of these calls was read from the slow log, which needs SLOWLOG GET and {} at {} or less.", model.SlowLogMicros, micros)
+	}
+	return say("{}", title(c))
+}
+
+// stall finds one call that stopped the engine for long. One from before the monitor's start is only a notice.
+func stall(s *shard) *finding {
+	const recentSeconds = 30
+	var worst *model.Logged
+	var n *model.Node
+	for i := len(s.log) - 1; i >= 0 && s.round.isNew(s.log[i].Seen); i-- {
+		e := &s.log[i]
+		name := commandName(e.Command)
+		if e.Kind != model.SlowLog || float64(e.Micros) < 1e6*s.limit(stallSeconds) || !canBeSlow(name, model.ClassOf(name)) {
+			continue
+		}
+		on := s.nodesWhere(func(n *model.Node) bool { return n.Addr == e.Addr })
+		if on != nil && ageSeconds(on[0], e) <= recentSeconds+s.round.seconds && (worst == nil || e.Micros > worst.Micros) {
+			worst, n = e, on[0]
+		}
+	}
+	if worst == nil {
+		return countedStall(s)
+	}
+	c, age := culprit{LogEntry: worst.LogEntry, key: firstKey(worst.LogEntry), count: 1}, ageSeconds(n, worst)
+	f := s.stalledBy(n, commandName(c.Command), float64(c.Micros)/1e6, func(v *verdict) {
+		v.suspectEntry(c, 1)
+		v.add("{}", c.call())
+		v.addClient(", from {}")
+		if s.round.seconds == 0 {
+			v.add(", {} before shardtop started", seconds(max(1, age)))
+		}
+	})
+	if s.round.seconds == 0 {
+		f.severity = model.Notice
+	}
+	return f
+}
+
+// countedStall finds the same from commandstats alone, for servers whose slow log is refused or off.
+func countedStall(s *shard) *finding {
+	for i := range s.Nodes {
+		n := &s.Nodes[i]
+		for _, c := range n.Commands {
+			if c.Calls > 0 && callSeconds(c) >= s.limit(stallSeconds) && canBeSlow(c.Name, c.Class) {
+				return s.stalledBy(n, c.Name, callSeconds(c), func(v *verdict) { v.add("{}", v.suspectCostly(c)) })
+			}
+		}
+	}
+	return nil
+}
+
+func (s *shard) stalledBy(n *model.Node, command string, stopped float64, addCall func(*verdict)) *finding {
+	f := s.warning(n, stopped, model.CommandTime)
+	f.variant, f.hold, f.lingers = command, 0, true
+	f.explainWith = func(v *verdict) {
+		v.rule("a single call of %s or more", stallSeconds)
+		v.add("{} was stopped for {} by ", s.who(n), seconds(stopped))
+		addCall(v)
+		v.adviseOnCost(command)
+	}
+	return f
+}
+
+// commandName undoes model.CommandTitle.
+func commandName(title string) string { return strings.ToLower(strings.ReplaceAll(title, " ", "|")) }
+
+var costAdvice = func() map[string]string {
+	advice := map[string]string{}
+	for names, text := range map[string]string{
+		"keys":                          "Replace KEYS with SCAN, or keep the names in a set.",
+		"del":                           "Delete big keys with UNLINK, which frees them in the background, or set lazyfree-lazy-user-del yes.",
+		"flushall flushdb":              "Flush with ASYNC, which frees the keys in the background.",
+		"save":                          "Use BGSAVE, or take snapshots on a replica.",
+		"hgetall hkeys hvals":           "Fetch only the fields needed with HMGET, page with HSCAN, or split the hash.",
+		"smembers":                      "Test with SISMEMBER, page with SSCAN, or split the set.",
+		"lpos lindex lrem lset linsert": "A list is searched from end to end: keep it short, or use a set or sorted set.",
+		"scan hscan sscan zscan":        "Lower COUNT, or scan less often.",
+		"eval evalsha eval_ro evalsha_ro fcall fcall_ro":                                                                  "Do less in each call of the script: it blocks the node until it ends.",
+		"json.get json.mget ft.search ft.aggregate":                                                                       "Narrow the path or query, and avoid filters that walk whole documents.",
+		"sinter sunion sdiff sinterstore sunionstore sdiffstore zinter zunion zdiff zinterstore zunionstore sort sort_ro": "Work on smaller collections, or compute the result once and keep it.",
+		"lrange zrange zrangebyscore zrangebylex zrevrange zrevrangebyscore zrevrangebylex xrange xrevrange":              "Ask for a narrower range, or page through it with LIMIT or COUNT.",
+		"migrate restore restore-asking":                                                                                  "Move fewer keys at a time; a big key blocks both nodes while it moves.",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			advice[name] = text
+		}
+	}
+	return advice
+}()
+
+func (v *verdict) adviseOnCost(command string) {
+	v.advise("{} Other clients wait behind each call.", cmp.Or(costAdvice[command], "Call it less often, or on less data."))
+}
+
+// busyPercent is how much of the time the engine is at work. Command time is wall time, so it also shows an engine
+// that its host grants only part of a core. With I/O threads, CPU time may be mostly spinning.
+func busyPercent(n *model.Node) float64 {
+	inCommands := min(100, 100*n.Values[model.CommandTime])
+	if n.CPUInflated || !model.Known(n.Values[model.CPUPercent]) {
+		return inCommands
+	}
+	return max(n.Values[model.CPUPercent], model.OrZero(inCommands))
+}
+
+func cpuSaturated(s *shard) *finding {
+	const fullPercent = 95
+	n, busy := s.worst(busyPercent)
+	if !s.fills(busy, s.limit(cpuPercent)) || n.State != model.StateUp {
+		return nil
+	}
+	costly := s.has(CostlyCommand)
+	f := s.warning(n, busy, model.CPUPercent, model.CommandTime)
+	f.criticalIf(busy >= fullPercent)
+	f.topics = []model.Topic{model.TopicClients}
+	f.follows = []string{BusyScript}
+	if !costly {
+		f.follows = append(f.follows, ConnectionChurn, HotShard, Bandwidth)
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("the engine at work for %s of the time, by CPU or by command time, for %s", cpuPercent, holdSeconds)
+		v.add("{} is {} busy", s.who(n), model.Percent.Format(busy))
+		c, _ := top(n.Commands, byTime)
+		cpu := n.Values[model.CPUPercent]
+		switch {
+		case costly && c.Calls > 0:
+			v.add(": {} takes {}, {} a call", v.suspectCostly(c), percentOf(c.Micros, 1e6), seconds(callSeconds(c)))
+			v.adviseOnCost(c.Name)
+		case n.Values[model.Expirations]+n.Values[model.Evictions] > n.Values[model.Ops]:
+			v.add(", removing {} keys that expired or were evicted", rate(n.Values[model.Expirations]+n.Values[model.Evictions]))
+			v.advise("Spread TTLs with random jitter, and set lazyfree-lazy-expire and lazyfree-lazy-eviction to yes.")
+		default:
+			v.add(" with {} ops/s", count(n.Values[model.Ops]))
+			v.addBusiestCommand()
+			v.suspectClient(clientCalls)
+			v.adviseOnSpread(s)
+		}
+		v.addClient(", from {}")
+		if cpu < busy*2/3 {
+			v.advise("It gets only {} of a core: check the host for CPU limits and busy neighbours.", model.Percent.Format(cpu))
+		}
+	}
+	return f
+}

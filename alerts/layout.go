@@ -1,0 +1,174 @@
+package alerts
+
+import (
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+func resharding(s *shard) *finding {
+	p := s.Primary()
+	changed := s.round.seconds > 0 && s.slots != s.slotCount && s.round.ownedSlots == model.SlotCount
+	if s.round.Mode != model.Cluster || !changed && p.Moving == 0 && !slices.ContainsFunc(p.Commands, movesKeys) &&
+		model.OrZero(p.Cluster.Num(model.ActiveMigrations)) == 0 {
+		return nil
+	}
+	if !s.has(Resharding) {
+		s.slotsAtRest = s.slots
+		if changed {
+			s.slotsAtRest = s.slotCount
+		}
+	}
+	f := s.notice(p, s.slotsAtRest-s.slots)
+	f.hold = 0
+	f.explainWith = func(v *verdict) {
+		v.rule("slots that change hands or are marked as moving, or MIGRATE calls")
+		var changes []model.Sentence
+		var names []string
+		for i := range s.round.shards {
+			if o := &s.round.shards[i]; o.has(Resharding) {
+				if names = append(names, o.Name); o.slots != o.slotsAtRest && len(changes) < 4 {
+					changes = append(changes, say("{} from {} to {}", o.Name, o.slotsAtRest, o.slots))
+				}
+			}
+		}
+		v.add("Slots are moving on {}", some(names))
+		if changes != nil {
+			v.add(": {} so far", model.Join(", ", changes...))
+		}
+		v.advise("Extra CPU and redirects are expected. If no reshard is running, one was left half done: valkey-cli --cluster check {}", model.Addr(p.Addr))
+		v.cannotSee("Who started it, and where it will end.")
+	}
+	return f
+}
+
+func unevenSlots(r *round) *finding {
+	var most, fewest *shard
+	for i := range r.shards {
+		if s := &r.shards[i]; s.slots > 0 {
+			if most == nil || s.slots > most.slots {
+				most = s
+			}
+			if fewest == nil || s.slots < fewest.slots {
+				fewest = s
+			}
+		}
+	}
+	if most == nil || most.slots < r.limits[slotsRatio]*fewest.slots {
+		return nil
+	}
+	f := most.notice(most.Primary(), most.slots)
+	f.followsAny = []string{Resharding}
+	f.explainWith = func(v *verdict) {
+		v.rule("one shard with %s the slots of another, for %s", slotsRatio, holdSeconds)
+		v.Shards = []string{most.Name, fewest.Name}
+		v.add("{} owns {} slots and {} only {}, so their load and keys differ", most.Name, most.slots, fewest.Name, fewest.slots)
+		v.advise("Nothing, if that is meant. If not: valkey-cli --cluster rebalance {}", model.Addr(v.node.Addr))
+	}
+	return f
+}
+
+// sharedSettings are those that nodes should agree on. Replicas often persist when primaries do not, but they
+// need the primary's limits on the day they take over.
+var sharedSettings = []model.Field{model.MaxMemory, model.MaxMemoryPolicy, model.MaxClients, model.NodeTimeoutMillis, model.RequireFullCoverage}
+
+// A settingValue is a setting as a number or else as text, since writing numbers out for every node would be slow.
+type settingValue struct {
+	number float64
+	text   string
+}
+
+func settingOf(n *model.Node, f model.Field) (settingValue, bool) {
+	in := n.Config
+	if slices.Contains(model.Limits, f) {
+		in = n.Info
+	}
+	if number := in.Num(f); model.Known(number) {
+		return settingValue{number: number}, true
+	}
+	return settingValue{text: in.Text(f)}, in.Text(f) != ""
+}
+
+func (v settingValue) show(f model.Field) model.Sentence {
+	switch {
+	case v.text != "":
+		return say("{}", v.text)
+	case f == model.MaxMemory:
+		return say("{}", model.Memory.Format(v.number))
+	}
+	return say("{}", int64(v.number))
+}
+
+// configDrift compares all the nodes of a cluster, and elsewhere those of each shard.
+func configDrift(r *round) *finding {
+	size := 1
+	if r.Mode == model.Cluster {
+		size = max(1, len(r.shards))
+	}
+	for shards := range slices.Chunk(r.shards, size) {
+		for _, field := range sharedSettings {
+			if f := drift(shards, field); f != nil {
+				return f
+			}
+		}
+	}
+	return nil
+}
+
+func drift(shards []shard, field model.Field) *finding {
+	each := func(visit func(*shard, *model.Node, settingValue)) {
+		for i := range shards {
+			for j := range shards[i].Nodes {
+				if value, known := settingOf(&shards[i].Nodes[j], field); known {
+					visit(&shards[i], &shards[i].Nodes[j], value)
+				}
+			}
+		}
+	}
+	// A majority vote in one pass; without a majority, any value will do as the norm.
+	var norm, odd settingValue
+	votes := 0
+	each(func(_ *shard, _ *model.Node, value settingValue) {
+		switch {
+		case votes == 0:
+			norm, votes = value, 1
+		case value == norm:
+			votes++
+		default:
+			votes--
+		}
+	})
+	var f *finding
+	var first *shard
+	each(func(s *shard, n *model.Node, value settingValue) {
+		if value != norm && f == nil {
+			f, first, odd = s.notice(n, 0), s, value
+		} else if value != norm {
+			f.nodes = append(f.nodes, n)
+		}
+	})
+	if f == nil {
+		return nil
+	}
+	f.explainWith = func(v *verdict) {
+		v.rule("nodes that differ in a limit or a cluster setting, for %s", holdSeconds)
+		v.Shards = []string{first.Name}
+		v.add("{} has {} {}, where others have {}", first.member(v.node), field, odd.show(field), norm.show(field))
+		if len(f.nodes) > 1 {
+			v.add("; {} differ in all", model.Plural(len(f.nodes), "node"))
+		}
+		v.advise("Make them agree, in the config files too, or a failover will change how the shard behaves.")
+	}
+	return f
+}
+
+func leftoverNode(r *round) *finding {
+	if len(r.Leftovers) == 0 {
+		return nil
+	}
+	return &finding{severity: model.Notice, hold: r.limits[holdSeconds], explainWith: func(v *verdict) {
+		v.rule("a row in the cluster's table with no slots, and no address or still in handshake, for %s", holdSeconds)
+		v.add("The cluster's table lists {}, with no slots and no working address", model.Plural(len(r.Leftovers), "leftover node"))
+		v.advise("Nothing is at risk. If it stays, send every node CLUSTER FORGET {} within one minute.", r.Leftovers[0].ID)
+	}}
+}

@@ -1,0 +1,207 @@
+package alerts
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+func errorRate(n *model.Node, code string) float64 {
+	if i := slices.IndexFunc(n.Errors, func(e model.ErrorRate) bool { return e.Code == code }); i >= 0 {
+		return n.Errors[i].Rate
+	}
+	return 0
+}
+
+// cannotEvict says why a node will refuse writes when it is full, or is "".
+func cannotEvict(n *model.Node) string {
+	const fewPercent = 5
+	switch policy := n.Info.Text(model.MaxMemoryPolicy); {
+	case policy == "noeviction":
+		return policy
+	case strings.HasPrefix(policy, "volatile") && n.Values[model.TTLPercent] < fewPercent:
+		return policy + " with few keys that have a TTL"
+	}
+	return ""
+}
+
+var fillingTopics = []model.Topic{model.TopicClients, model.TopicSlots}
+
+// suspectFiller names who and what takes up a node's memory.
+func (v *verdict) suspectFiller() {
+	v.suspectFullSlot()
+	if buffers := v.node.Info.Num(model.MemClientsNormal); buffers >= leadingShare*v.node.Values[model.MemoryBytes] {
+		v.add("; client buffers hold {}", model.Memory.Format(buffers))
+		v.suspectClient(clientBuffers)
+		v.advise("Disconnect the client that does not read its replies, and set maxmemory-clients or client-output-buffer-limit.")
+	} else {
+		v.suspectClient(clientInput)
+		v.addClient("; {} writes most")
+	}
+}
+
+func (v *verdict) suspectFullSlot() (model.SlotLoad, bool) {
+	const fewKeys = 100 // a slot of a near-empty node has a large share by chance
+	slot, _ := top(v.probe(model.TopicSlots).Slots, func(s model.SlotLoad) float64 { return s.Keys })
+	all := v.node.Values[model.Keys]
+	found := slot.Keys >= max(fewKeys, slotShare*all)
+	if found {
+		v.suspectSlot(slot, say("{} keys, {} of the shard's", count(slot.Keys), percentOf(slot.Keys, all)))
+	}
+	return slot, found
+}
+
+func (v *verdict) adviseOnMemory() {
+	if tag, ok := v.named(model.PrefixSuspect); ok {
+		v.advise("Raise maxmemory for now, and give these keys a finer hash tag than {}: more shards will not help.", tag.Name)
+	} else {
+		v.advise("Raise maxmemory if the host has room, or stop the writer and delete or expire data. shardtop keys {} shows what fills it.", model.Addr(v.node.Addr))
+	}
+}
+
+func outOfMemory(s *shard) *finding {
+	n, refused := s.worst(func(n *model.Node) float64 { return errorRate(n, "OOM") })
+	if refused == 0 {
+		return nil
+	}
+	f := s.warning(n, refused, model.MemoryPercent, model.Errors)
+	f.severity, f.hold, f.topics = model.Critical, 0, fillingTopics
+	f.explainWith = func(v *verdict) {
+		v.rule("any OOM error")
+		v.add("{} refuses {} writes/s: memory is full at {}, {}", s.who(n), count(refused),
+			model.Memory.Format(n.Values[model.MemoryLimitBytes]), n.Info.Text(model.MaxMemoryPolicy))
+		v.suspectRefused()
+		v.suspectFiller()
+		v.adviseOnMemory()
+		v.advise("Reads and deletes still work.")
+	}
+	return f
+}
+
+func memoryPressure(s *shard) *finding {
+	if f := nearLimit(s); f != nil {
+		return f
+	}
+	if f := fullHost(s); f != nil {
+		return f
+	}
+	return fragmented(s)
+}
+
+func nearLimit(s *shard) *finding {
+	const wellFilledPercent, fullPercent = 75, 98
+	n := s.Primary()
+	used, left, horizon := n.Values[model.MemoryPercent], n.Values[model.SecondsToFull], s.limit(fullSeconds)
+	if !s.fills(used, wellFilledPercent) {
+		horizon /= 10 // a burst of writes says little about the next ten minutes
+	}
+	// Smoothed growth outlasts its cause, so the node must be growing still.
+	soon := s.reaches(horizon, left) && n.Info.Num(model.UsedMemory) > n.Before.Num(model.UsedMemory)
+	if !s.fills(used, s.limit(memoryPercent)) && !soon || cannotEvict(n) == "" {
+		return nil
+	}
+	f := s.warning(n, used, model.MemoryPercent)
+	f.criticalIf(used >= fullPercent)
+	f.topics, f.follows = fillingTopics, []string{OutOfMemory}
+	f.explainWith = func(v *verdict) {
+		v.rule("nothing to evict, and memory at %s or full within %s, for %s", memoryPercent, fullSeconds, holdSeconds)
+		v.add("{} is at {} of its {}", s.Name, model.Percent.Format(used), model.Memory.Format(n.Values[model.MemoryLimitBytes]))
+		if left > 0 {
+			v.add(", full in about {}", seconds(max(1, left)))
+		}
+		v.add("; when full it refuses writes ({})", cannotEvict(n))
+		v.suspectFiller()
+		v.adviseOnMemory()
+	}
+	return f
+}
+
+// fullHost finds a node that its host will stop before maxmemory does.
+func fullHost(s *shard) *finding {
+	n, used := s.worst(func(n *model.Node) float64 {
+		limit, host := n.Values[model.MemoryLimitBytes], n.Info.Num(model.SystemMemory)
+		if host > 0 && (limit == 0 || limit > host) {
+			return 100 * n.Info.Num(model.UsedMemoryRSS) / host
+		}
+		return 0
+	})
+	if used == 0 || !s.fills(used, s.limit(memoryPercent)) {
+		return nil
+	}
+	f := s.warning(n, used, model.MemoryBytes)
+	f.variant = "host"
+	f.explainWith = func(v *verdict) {
+		v.rule("no maxmemory within the host's memory, and %s of that resident, for %s", memoryPercent, holdSeconds)
+		v.add("{} holds {} of its host's {}, and maxmemory will not stop it", s.who(n), model.Percent.Format(used), model.Memory.Format(n.Info.Num(model.SystemMemory)))
+		v.advise("Set maxmemory or add memory before the host swaps or kills it; a snapshot needs room too.")
+	}
+	return f
+}
+
+func fragmented(s *shard) *finding {
+	n, waste := s.highest(model.FragmentationBytes)
+	if !s.reaches(waste, max(s.limit(fragmentationBytes), n.Info.Num(model.UsedMemory)/2)) {
+		return nil
+	}
+	f := s.warning(n, waste, model.FragmentationBytes, model.MemoryBytes)
+	f.variant = "fragmentation"
+	f.explainWith = func(v *verdict) {
+		v.rule("resident memory %s and half the data's size beyond the data, for %s", fragmentationBytes, holdSeconds)
+		v.add("{} wastes {} in fragmentation, on {} of data", s.who(n), model.Memory.Format(waste), model.Memory.Format(n.Values[model.MemoryBytes]))
+		if n.Config.Text(model.ActiveDefrag) == "yes" || n.Info.Num(model.AllocatorFragBytes) < waste/2 {
+			v.advise("Try {}; failing that, fail over and restart the node.", v.cli("MEMORY PURGE"))
+		} else {
+			v.advise("{} gives it back, at some cost in CPU.", v.cli("CONFIG SET activedefrag yes"))
+		}
+	}
+	return f
+}
+
+func keySkew(s *shard) *finding {
+	// On a large node, what would be a pile on a small one is of no account.
+	limit, ratio := model.OrZero(s.Values[model.MemoryLimitBytes]), s.limit(skewRatio)
+	by, metric := keys, model.Keys
+	if !s.skewed(keys, ratio, s.limit(skewKeys)) || !s.reaches(s.measures[dataBytes]-s.peer(dataBytes), limit/1000) {
+		by, metric = dataBytes, model.MemoryBytes
+		if !s.skewed(dataBytes, ratio, max(s.limit(skewMemory), limit/50)) {
+			return nil
+		}
+	}
+	held, peers := s.measures[by], s.peer(by)
+	f := s.warning(s.Primary(), s.measures[dataBytes], metric)
+	f.topics, f.follows = []model.Topic{model.TopicSlots}, []string{OutOfMemory, EvictionStorm, MemoryPressure}
+	f.explainWith = func(v *verdict) {
+		unit, noun := model.Metrics[metric].Unit, " keys"
+		v.rule("keys at %s the peers' median, in all and per slot, and %s above it, for %s", skewRatio, skewKeys, holdSeconds)
+		if by == dataBytes {
+			noun = ""
+			v.rule("memory at %s the peers' median, in all and per slot, and %s above it, for %s", skewRatio, skewMemory, holdSeconds)
+		}
+		v.add("{} holds {}{}, {}", s.Name, unit.Format(held), noun, against(held, peers, unit, "its peers"))
+		v.explainPile(by == keys)
+	}
+	return f
+}
+
+func (v *verdict) explainPile(ofKeys bool) {
+	slot, found := v.suspectFullSlot()
+	slots, addr := v.probe(model.TopicSlots), model.Addr(v.node.Addr)
+	switch {
+	case found:
+		v.add(": {} of its keys are in slot {}", percentOf(slot.Keys, v.node.Values[model.Keys]), slot.Slot)
+		if tag, ok := v.named(model.PrefixSuspect); ok {
+			v.add(", tag {}", tag.Name)
+		}
+		v.advise("Give these keys a finer hash tag. More shards will not help: resharding cannot split a slot.")
+	case !ofKeys:
+		v.advise("Look for a few big keys, and split or trim them; more shards will not help with those.")
+		v.cannotSee("Which keys: shardtop keys {} lists the biggest.", addr)
+	case len(slots.Slots) > 0:
+		v.add(", spread over many slots")
+		v.advise("Move slots off this shard. shardtop keys {} shows which prefixes fill it.", addr)
+	default:
+		v.advise("Look for a hash tag that many keys share, and make it finer; more shards will not help with one.")
+		v.cannotSee("The slot: no CLUSTER SLOT-STATS was read (Valkey 8, Redis 8.2). {} samples keys, so a common tag will show.", v.cli("-r 20 RANDOMKEY"))
+	}
+}
