@@ -267,7 +267,7 @@ func (s *Shard) fold() {
 		for m := range s.Values {
 			// Without the primary's figure, the replicas' alone would pass for a quiet shard.
 			if Known(s.Values[m]) || Metric(m) == LagSeconds || Metric(m) == LagBytes {
-				s.Values[m] = Metrics[m].Shard.apply(s.Values[m], replica.Values[m])
+				s.Values[m] = Metrics[m].Shard.Apply(s.Values[m], replica.Values[m])
 			}
 		}
 	}
@@ -281,7 +281,7 @@ func (m *Moment) fold() {
 		known = known[:0]
 		for i := range m.Shards {
 			v := m.Shards[i].Values[metric]
-			m.Total[metric] = Metrics[metric].Total.apply(m.Total[metric], v)
+			m.Total[metric] = Metrics[metric].Total.Apply(m.Total[metric], v)
 			if Known(v) && (m.Mode != Cluster || len(m.Shards[i].Slots) > 0) {
 				known = append(known, v)
 			}

@@ -176,8 +176,8 @@ func (v *Values) setHitPercent() {
 	}
 }
 
-// apply folds next into the result so far, passing over what is unknown.
-func (f Fold) apply(result, next float64) float64 {
+// Apply folds next into the result so far, passing over what is unknown.
+func (f Fold) Apply(result, next float64) float64 {
 	switch {
 	case f == OfPrimary || !Known(next):
 		return result

@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -43,6 +45,22 @@ func (s *Shard) Primary() *Node { return &s.Nodes[0] }
 
 // Replicas returns the other nodes, a failed former primary among them.
 func (s *Shard) Replicas() []Node { return s.Nodes[1:] }
+
+// Commands sums each command over the shard's nodes, and puts those that take the most time first.
+func (s *Shard) Commands() []CommandRate {
+	sums := slices.Clone(s.Primary().Commands)
+	for i := range s.Replicas() {
+		for _, c := range s.Replicas()[i].Commands {
+			if at := slices.IndexFunc(sums, func(sum CommandRate) bool { return sum.Name == c.Name }); at >= 0 {
+				sums[at].Add(c)
+			} else {
+				sums = append(sums, c)
+			}
+		}
+	}
+	slices.SortStableFunc(sums, func(a, b CommandRate) int { return cmp.Compare(b.Micros, a.Micros) })
+	return sums
+}
 
 // Cell writes one of the shard's values for a column.
 func (s *Shard) Cell(m Metric) string {
@@ -138,6 +156,14 @@ type CommandRate struct {
 	Micros   float64
 	Rejected float64 // before running, and so not among the Calls
 	Failed   float64
+}
+
+// Add takes in more use of the same command.
+func (c *CommandRate) Add(more CommandRate) {
+	c.Calls += more.Calls
+	c.Micros += more.Micros
+	c.Rejected += more.Rejected
+	c.Failed += more.Failed
 }
 
 // An ErrorRate is the replies with one error code, per second.

@@ -23,13 +23,21 @@ const (
 	shardTab    = "3"
 	commandsTab = "4"
 	slowLogTab  = "5"
+	clientsTab  = "7"
 	infoTab     = "9"
 )
 
 func newTabs() []tab {
 	return []tab{
 		{overviewTab, "Overview", "Top", &overview{}},
+		{"2", "Heat", "Heat", &heatMap{}},
+		{shardTab, "Shard", "Shard", &shardScreen{}},
+		{commandsTab, "Commands", "Cmds", &commandsScreen{}},
+		{slowLogTab, "Slow log", "Slow", &slowLogScreen{}},
+		{"6", "Replication", "Repl", &replicationScreen{}},
+		{clientsTab, "Clients", "Clients", &clientsScreen{}},
 		{"8", "Alerts", "Alerts", &journalScreen{}},
+		{infoTab, "INFO", "INFO", &infoScreen{}},
 	}
 }
 
@@ -155,8 +163,11 @@ func (a *app) open(key string) {
 	}
 	a.behind = append(slices.DeleteFunc(a.behind, func(i int) bool { return i == to || i == a.front }), a.front)
 	a.front = to
-	if key == overviewTab {
+	switch key {
+	case overviewTab:
 		a.behind = nil
+	case clientsTab:
+		a.narrowed = true
 	}
 }
 

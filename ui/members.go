@@ -21,6 +21,34 @@ type member struct {
 
 func shardMember(s *model.Shard) member { return member{shard: s, series: s.Name, values: &s.Values} }
 
+func shardMembers(m *model.Moment) []member {
+	members := make([]member, len(m.Shards))
+	for i := range m.Shards {
+		members[i] = shardMember(&m.Shards[i])
+	}
+	return members
+}
+
+// pinTroubled moves troubled shards to the top if not all fit, and returns how many it has moved.
+func (p *page) pinTroubled(shards []member, fit int) int {
+	if len(shards) <= fit {
+		return 0
+	}
+	var critical, warned, rest []member
+	for _, r := range shards {
+		switch p.troubles[r.shard.Name].severity {
+		case model.Critical:
+			critical = append(critical, r)
+		case model.Warning:
+			warned = append(warned, r)
+		default:
+			rest = append(rest, r)
+		}
+	}
+	copy(shards, slices.Concat(critical, warned, rest))
+	return len(critical) + len(warned)
+}
+
 func nodeMembers(s *model.Shard) []member {
 	members := make([]member, len(s.Nodes))
 	for i := range s.Nodes {
@@ -127,20 +155,7 @@ func (p *page) figures() []column[member] {
 		case unlimited && m == model.MemoryBytes:
 			rank = 2
 		}
-		c := figure(model.Metrics[m].Title, model.Metrics[m].Help, rank, m.Cell, func(r member) float64 { return r.values[m] })
-		if model.Metrics[m].Unit == model.Percent || m == model.LagSeconds || m == model.Clients {
-			c.width = max(len(c.title), 4)
-		}
-		if lowIsBad(m) {
-			c.order = func(a, b member) int { return cmp.Compare(-b.values[m], -a.values[m]) }
-		}
-		c.cell = func(r member, _ int) text {
-			if r.shard == nil {
-				return faint.of(r.cell(m))
-			}
-			return marked(r.cell(m), p.outlying(r, m))
-		}
-		columns = append(columns, c)
+		columns = append(columns, p.metricColumn(m, rank))
 		if m == model.CPUPercent {
 			columns = append(columns, p.barColumn(m, 14))
 		} else if m == model.MemoryPercent {
@@ -150,6 +165,23 @@ func (p *page) figures() []column[member] {
 	p.explain(outlierMark, "The figure that an alert is about")
 	p.explain("-", "Unknown, which is never shown as zero")
 	return columns
+}
+
+func (p *page) metricColumn(m model.Metric, rank int) column[member] {
+	c := figure(model.Metrics[m].Title, model.Metrics[m].Help, rank, m.Cell, func(r member) float64 { return r.values[m] })
+	if model.Metrics[m].Unit == model.Percent || m == model.LagSeconds || m == model.Clients {
+		c.width = max(len(c.title), 4)
+	}
+	if lowIsBad(m) {
+		c.order = func(a, b member) int { return cmp.Compare(-b.values[m], -a.values[m]) }
+	}
+	c.cell = func(r member, _ int) text {
+		if r.shard == nil {
+			return faint.of(r.cell(m))
+		}
+		return marked(r.cell(m), p.outlying(r, m))
+	}
+	return c
 }
 
 func (p *page) barColumn(m model.Metric, rank int) column[member] {
@@ -186,11 +218,7 @@ func (p *page) sparkColumn() column[member] {
 
 // shardTable is the table of shards, which open into their nodes.
 func (p *page) shardTable(unfolded bool) *table[member] {
-	name := column[member]{title: "SHARD", width: len("median"), left: true, cell: p.nameCell,
-		help: "X marks a critical alert, ! a warning or a node that is not up, i a notice"}
-	for i := range p.m.Shards {
-		name.width = clamp(len(p.m.Shards[i].Name)+2, name.width, 20)
-	}
+	name := p.nameColumn()
 	if unfolded {
 		name.width = max(name.width, len("└ replica"))
 	}
@@ -216,6 +244,15 @@ func onlyShards(c column[member]) column[member] {
 			return nil
 		}
 		return cell(r, width)
+	}
+	return c
+}
+
+func (p *page) nameColumn() column[member] {
+	c := column[member]{title: "SHARD", width: len("median"), left: true, cell: p.nameCell,
+		help: "X marks a critical alert, ! a warning or a node that is not up, i a notice"}
+	for i := range p.m.Shards {
+		c.width = clamp(len(p.m.Shards[i].Name)+2, c.width, 20)
 	}
 	return c
 }

@@ -36,11 +36,7 @@ func (o *overview) draw(p *page) {
 
 	t := p.shardTable(slices.ContainsFunc(p.m.Shards, func(s model.Shard) bool { return o.isOpen(p, s.Name) }))
 	t.fit(p, p.width)
-	shards := make([]member, len(p.m.Shards))
-	for i := range shards {
-		shards[i] = shardMember(&p.m.Shards[i])
-	}
-	shards = t.arrange(p, &o.list, shards)
+	shards := t.arrange(p, &o.list, shardMembers(p.m))
 
 	// Charts give way to a table that would fit without them, but not to one that must scroll anyway.
 	height := p.room() - tableChrome - len(summaries)
@@ -49,11 +45,8 @@ func (o *overview) draw(p *page) {
 		if p.height >= 30 {
 			height -= chartChrome + p.height/5
 		}
-		slices.SortStableFunc(shards, func(a, b member) int { return int(p.urgency(b)) - int(p.urgency(a)) })
-		rows = o.unfold(p, shards)
-		if pinned = slices.IndexFunc(rows, func(r member) bool { return p.urgency(r) == model.Healthy }); pinned < 0 {
-			pinned = 0
-		}
+		troubled := p.pinTroubled(shards, 0)
+		rows, pinned = o.unfold(p, shards), len(o.unfold(p, shards[:troubled]))
 	}
 	o.cursor = p.shard + " " + p.node
 	if !o.isOpen(p, p.shard) {
@@ -69,14 +62,6 @@ func (o *overview) draw(p *page) {
 		p.add(t.row(r, false))
 	}
 	o.drawBelow(p)
-}
-
-// urgency ranks the shards that must stay in sight.
-func (p *page) urgency(r member) model.Severity {
-	if severity := p.troubles[r.shard.Name].severity; severity > model.Notice {
-		return severity
-	}
-	return model.Healthy
 }
 
 func summaryRows(m *model.Moment) []member {

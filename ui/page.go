@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -105,6 +106,11 @@ func (p *page) probe(n *model.Node, topic model.Topic) model.Probe {
 	return n.Probe(topic)
 }
 
+// answered reports whether a probe holds an answer that is recent enough to pass for the present.
+func (p *page) answered(probe model.Probe) bool {
+	return probe.Unavailable == "" && p.m.Time.Sub(probe.Time) <= 10*time.Second+2*p.m.Interval
+}
+
 // unanswered says why a probe shows nothing.
 func (p *page) unanswered(n *model.Node, probe model.Probe) string {
 	switch {
@@ -138,6 +144,16 @@ func (p *page) scope() ([]model.Shard, string) {
 	}
 	p.bind("a", "only "+p.escape(p.shard), "Show only the selected shard", func() { p.narrowed = true })
 	return p.m.Shards, "all shards"
+}
+
+func nodesOf(shards []model.Shard) iter.Seq[*model.Node] {
+	return func(yield func(*model.Node) bool) {
+		for _, n := range (&model.Moment{Shards: shards}).Nodes() {
+			if !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 func cycle(at, by, n int) int { return ((at+by)%n + n) % n }

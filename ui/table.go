@@ -70,6 +70,9 @@ type table[R any] struct {
 
 const gutter = 1 // for the cursor
 
+// columnGap is the least space between columns. A wide terminal can afford more air.
+func columnGap(width int) int { return 1 + min(width/120, 1) }
+
 // fit chooses the columns and their widths.
 func (t *table[R]) fit(p *page, width int) {
 	byRank := make([]int, len(t.columns))
@@ -77,8 +80,7 @@ func (t *table[R]) fit(p *page, width int) {
 		byRank[i] = i
 	}
 	slices.SortStableFunc(byRank, func(a, b int) int { return t.columns[a].rank - t.columns[b].rank })
-	// A wide terminal can afford more air.
-	t.between = 1 + min(width/120, 1)
+	t.between = columnGap(width)
 	free := width - gutter
 	const luxury = 20 // columns from this rank on come after text has its full width
 	grown := false

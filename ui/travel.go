@@ -190,7 +190,7 @@ func (a *app) goTo(typed string) {
 	if strings.TrimSpace(typed) == "" {
 		return
 	}
-	t, err := model.ParseTime(typed, a.to.In(a.zone))
+	t, err := model.ParseTimeIn(typed, a.from.In(a.zone), a.to.In(a.zone))
 	if err != nil {
 		a.tell("", err)
 		return

@@ -1,0 +1,155 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// heatMap shows one metric for many shards: all of them at once, or each against time.
+type heatMap struct {
+	list
+	metric  model.Metric
+	chosen  bool // the user has picked the metric, so it no longer follows the worst alert
+	flipped bool // from the view that suits the number of shards
+}
+
+var heatShades = []rune("·░▒▓█")
+
+func (h *heatMap) draw(p *page) {
+	p.narrowed = false
+	if !h.chosen {
+		h.metric = p.telling(p.selected())[0]
+	}
+	const chrome = 4
+	overTime := len(p.m.Shards) <= p.height-chrome != h.flipped
+	metrics, other := int(model.NumMetrics), "over time"
+	if overTime {
+		metrics, other = int(model.NumCharted), "all at once"
+	}
+	if int(h.metric) >= metrics {
+		h.metric = model.Ops
+	}
+	p.bind("enter", "open", "Open the shard", func() {
+		p.choose(p.shard, "")
+		p.open(shardTab)
+	})
+	p.bindPair("c", "C", "metric", "Show the next or the previous metric", func(direction int) {
+		h.metric, h.chosen, h.sortBy = model.Metric(cycle(int(h.metric), -direction, metrics)), true, ""
+	})
+	p.bind("v", other, "Switch between all shards at once and shards against time", func() { h.flipped = !h.flipped })
+
+	m := h.metric
+	name := model.Metrics[m].Title
+	if m < model.NumCharted {
+		name = captions[m]
+	}
+	title := cat(bold.of(name), faint.of(fmt.Sprintf("  median %s", written(m, p.m.Median[m]))))
+	if overTime {
+		h.drawOverTime(p, title)
+	} else {
+		h.drawGrid(p, title)
+	}
+}
+
+func (h *heatMap) valueColumn(p *page) column[member] {
+	c := p.metricColumn(h.metric, 0)
+	c.width = max(c.width, 5)
+	return c
+}
+
+func (h *heatMap) drawOverTime(p *page, title text) {
+	m := h.metric
+	title = cat(title, faint.of("  "+p.bindZoom()))
+	name, value := p.nameColumn(), h.valueColumn(p)
+	width := max(p.width-gutter-name.width-value.width-3*columnGap(p.width), 1)
+	history := func(r member) plot { return p.history(r.series, m, windows[p.window], width) }
+	var top float64
+	t := table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
+		width: width, left: true, cell: func(r member, _ int) text {
+			return calm(p.outlying(r, m)).of(shades(heatShades, history(r).values, top))
+		}}}}
+	t.fit(p, p.width)
+	rows := t.arrange(p, &h.list, shardMembers(p.m))
+	height := p.room() - 4
+	pinned := p.pinTroubled(rows, height)
+	for _, r := range rows {
+		top = max(top, peak(history(r).values))
+	}
+	top = ceiling(m, max(top, 2*model.OrZero(p.m.Median[m]))) // so that an even load is not all at the hot end
+	h.cursor = p.shard + " "
+	lines, hidden := t.window(p, &h.list, rows, pinned, height, func(r member) { p.choose(r.shard.Name, "") })
+	p.add(rule(title, hidden, p.width))
+	p.add(lines...)
+	if len(rows) > 0 {
+		p.shard = rows[h.index].shard.Name
+		indent := gap(p.width - width - t.between)
+		p.add(cat(indent, p.timeAxis(history(rows[0]))))
+		p.add(cat(indent, faint.of("0 "), accent.of(string(heatShades)), faint.of(" "+m.Format(top)+"   blank: no sample")))
+	}
+}
+
+func (h *heatMap) drawGrid(p *page, title text) {
+	m := h.metric
+	name := p.nameColumn()
+	t := table[member]{search: member.search, columns: []column[member]{h.valueColumn(p)}}
+	rows := t.arrange(p, &h.list, shardMembers(p.m))
+	p.explain(t.columns[0].title, t.columns[0].help)
+	p.explain(name.title, name.help)
+	if len(rows) == 0 {
+		p.add(rule(title, nil, p.width), faint.of(" Nothing matches the filter."))
+		return
+	}
+	// A tile is a sign, a name, a bar, a figure and its mark. The bar takes what room is left.
+	nameWidth, top := 0, 2*model.OrZero(p.m.Median[m])
+	for _, r := range rows {
+		nameWidth, top = clamp(len(r.shard.Name), nameWidth, name.width), max(top, model.OrZero(r.values[m]))
+	}
+	top = ceiling(m, top)
+	const figureWidth, widestBar = 5, 16
+	fixed, height := 1+nameWidth+1+figureWidth+1, max(p.room()-2, 1)
+	across := clamp(max((len(rows)+height-1)/height, p.width/(fixed+widestBar)), 1, p.width/(fixed+2))
+	barWidth := clamp(p.width/across-fixed-1, 1, widestBar)
+	down := (len(rows) + across - 1) / across
+	p.pinTroubled(rows, height*across)
+
+	at := max(0, slices.IndexFunc(rows, func(r member) bool { return r.shard.Name == p.shard }))
+	p.shard = rows[at].shard.Name
+	move := func(by int) { p.choose(rows[clamp(at+by, 0, len(rows)-1)].shard.Name, "") }
+	p.bindPair("left", "right", "", "Move sideways", move)
+	p.bindMoves("", height, func(by int) { move(clamp(by, -down, down) * across) })
+	h.top = clamp(clamp(h.top, at/across-height+1, at/across), 0, down-height)
+	shown := head(rows[h.top*across:], height*across)
+	p.add(rule(cat(title, faint.of("  full bar "+m.Format(top))), beyond(h.top*across, len(rows)-h.top*across-len(shown)), p.width))
+	for band := range slices.Chunk(shown, across) {
+		var line text
+		for _, r := range band {
+			line = append(line, p.tile(r, m, nameWidth, barWidth, top).left(p.width/across)...)
+		}
+		p.add(line)
+	}
+	r := rows[at]
+	about := plain.of(written(m, r.values[m]))
+	if alerts := p.alertsOn(p.shard); len(alerts) > 0 {
+		about = tone(alerts[0].Severity).of(p.say(alerts[0].Summary))
+	}
+	p.add(spaced(2, bold.of(" "+p.escape(p.shard)), plain.of(p.escape(r.addr())), about))
+}
+
+func (p *page) tile(r member, m model.Metric, nameWidth, barWidth int, top float64) text {
+	severity, ink := p.troubles[r.shard.Name].severity, calm(p.outlying(r, m))
+	name := cmp.Or(tone(severity), faint).of(p.escape(r.shard.Name)).left(nameWidth)
+	lead := sign(severity)
+	if r.shard.Name == p.shard {
+		if name = (tone(severity) | bold | reverse).of(name.String()); severity == model.Healthy {
+			lead = accent.of("›")
+		}
+	}
+	graphic := bar(r.values[m]/top, barWidth, ink)
+	if barWidth < 5 {
+		graphic = ink.of(shades(heatShades, slices.Repeat([]float64{r.values[m]}, barWidth), top))
+	}
+	return cat(lead, name, gap(1), graphic.left(barWidth), gap(1), marked(r.cell(m), p.outlying(r, m)))
+}

@@ -1,0 +1,171 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// replicationScreen draws each shard as a tree of who feeds whom.
+type replicationScreen struct{ list }
+
+// A link is a node in its shard's tree.
+type link struct {
+	member
+	upstream *model.Node // nil for the primary
+	branches string
+}
+
+func (s *replicationScreen) draw(p *page) {
+	p.bind("enter", "INFO", "Open the node's INFO", func() {
+		p.choose(p.shard, p.node)
+		p.open(infoTab)
+	})
+	// Shards are sorted and filtered whole, by their worst replica.
+	whole := table[member]{search: member.search, columns: []column[member]{p.metricColumn(model.LagSeconds, 0), p.metricColumn(model.LagBytes, 0)}}
+	shards := whole.arrange(p, &s.list, shardMembers(p.m))
+	_, nodes := p.m.Census()
+	height := p.room() - 2
+	troubled := p.pinTroubled(shards, height*len(p.m.Shards)/nodes)
+	links, pinned := make([]link, 0, nodes), 0
+	for i, r := range shards {
+		if links = tree(links, r.shard); i < troubled {
+			pinned = len(links)
+		}
+	}
+	t := p.linkTable(links)
+	t.fit(p, p.width)
+	s.cursor = p.shard + " " + cmp.Or(p.node, p.selected().Primary().ID)
+	lines, hidden := t.window(p, &s.list, links, pinned, height, func(l link) { p.choose(l.shard.Name, l.node.ID) })
+	if len(links) > 0 {
+		p.shard = links[s.index].shard.Name
+	}
+	title := cat(bold.of("Replication"), faint.of("  "+model.Plural(nodes-len(p.m.Shards), "replica")+", worst lag "+model.LagSeconds.Cell(p.m.Total[model.LagSeconds])))
+	p.add(rule(title, hidden, p.width))
+	p.add(lines...)
+}
+
+// tree appends a shard's nodes, each under the one that feeds it. One whose feeder is unknown hangs on the primary.
+func tree(links []link, shard *model.Shard) []link {
+	members := nodeMembers(shard)
+	placed := make([]bool, len(members))
+	var hang func(at int, upstream *model.Node, branches, indent string)
+	hang = func(at int, upstream *model.Node, branches, indent string) {
+		n := members[at].node
+		placed[at], links = true, append(links, link{members[at], upstream, branches})
+		var fed []int
+		for i, r := range members {
+			orphan := at == 0 && !slices.ContainsFunc(members, func(o member) bool { return o.node.ID == r.node.Upstream })
+			if !placed[i] && (r.node.Upstream == n.ID || orphan) {
+				fed = append(fed, i)
+			}
+		}
+		for k, i := range fed {
+			under := "│ "
+			if k == len(fed)-1 {
+				under = "  "
+			}
+			hang(i, n, indent+branch(k == len(fed)-1), indent+under)
+		}
+	}
+	hang(0, nil, "", "")
+	for i := range members {
+		if !placed[i] { // they replicate each other in a ring
+			hang(i, shard.Primary(), branch(true), "  ")
+		}
+	}
+	return links
+}
+
+// linkState says how a node stands with the one that feeds it, or a primary with its replicas.
+func (p *page) linkState(l link) text {
+	n, bad := l.node, tone(max(p.troubles[l.shard.Name].severity, model.Warning))|bold
+	progress := func(what string, f model.Field) text {
+		if done := n.Info.Num(f); model.Known(done) {
+			what += " " + model.Percent.Format(done)
+		}
+		return bad.of(what)
+	}
+	switch {
+	case !n.Answering():
+		return bad.of(string(n.State) + " " + p.age(n.Since))
+	case n.State == model.StateSyncing:
+		return progress("full sync", model.MasterSyncPercent)
+	case n.State == model.StateLoading:
+		return progress("loading", model.LoadingPercent)
+	case l.upstream == nil:
+		attached := len(n.Info.Downstreams())
+		if attached == 0 {
+			return plain.of("no replica")
+		}
+		return faint.of("feeds " + model.Count.Format(float64(attached)))
+	case n.Info.Text(model.MasterLinkStatus) == "up":
+		return plain.of("link up")
+	case n.Role == model.Primary:
+		return bad.of("also primary")
+	}
+	return bad.of(strings.TrimSuffix("link down "+model.Seconds.Format(n.Info.Num(model.MasterLinkDownSeconds)), " -"))
+}
+
+// headroom is the share of its feeder's backlog that a replica has not used up. At none, a broken link means a full sync.
+func (l link) headroom() float64 {
+	if l.upstream == nil {
+		return unknown
+	}
+	return max(0, 1-l.node.Values[model.LagBytes]/l.upstream.Info.Num(model.BacklogBytes))
+}
+
+func (p *page) linkTable(links []link) *table[link] {
+	name := p.nameColumn()
+	addr, depth, zone := addressColumn(p, "NODE", link.addr), 0, 0
+	for _, l := range links {
+		depth, zone = max(depth, cells(l.branches)), max(zone, len(l.node.Info.Text(model.AvailabilityZone)))
+	}
+	addr.width, addr.grow = addr.width+depth, addr.grow+depth
+	addr.cell = func(l link, width int) text {
+		return cat(faint.of(l.branches), plain.of(p.address(l.addr(), width-depth)))
+	}
+	metric := func(m model.Metric, rank int, ofPrimary bool) column[link] {
+		c := p.metricColumn(m, rank)
+		return column[link]{title: c.title, help: c.help, width: c.width, rank: rank, cell: func(l link, width int) text {
+			if (l.upstream == nil) != ofPrimary {
+				return nil
+			}
+			return c.cell(l.member, width)
+		}}
+	}
+	columns := []column[link]{
+		{title: name.title, help: name.help, width: name.width, left: true, cell: func(l link, width int) text {
+			if l.upstream != nil {
+				return nil
+			}
+			return name.cell(shardMember(l.shard), width)
+		}},
+		addr,
+		{title: "LINK", help: "The link to its primary, or the progress of a sync", width: 15, left: true,
+			cell: func(l link, _ int) text { return p.linkState(l) }},
+		metric(model.LagSeconds, 1, false), metric(model.LagBytes, 3, false),
+		{title: "BACKLOG", help: "A primary's size; for a replica the share that is free: at 0%, a broken link means a full sync",
+			width: 7, rank: 2, cell: func(l link, _ int) text {
+				if l.upstream == nil {
+					return faint.of(model.Memory.Cell(l.node.Info.Num(model.BacklogBytes)))
+				} else if l.headroom() == 0 {
+					return marked("0%", model.Warning)
+				}
+				return number(model.Percent.Format(100 * l.headroom()))
+			}},
+		{width: 6, rank: 6, left: true, cell: func(l link, width int) text { return bar(l.headroom(), width, accent) }},
+		metric(model.ReplicationBytes, 5, true),
+		{title: "FULL SYNCS", help: "Full syncs that it has served since it started", width: 10, rank: 7,
+			cell: func(l link, _ int) text { return number(model.Count.Format(l.node.Info.Num(model.SyncFull))) }},
+		{title: "SERVER", width: 14, rank: 8, left: true, cell: func(l link, _ int) text { return faint.of(p.escape(l.node.Info.Server())) }},
+	}
+	if zone > 0 {
+		columns = slices.Insert(columns, 2, words("ZONE", "Its availability zone", clamp(zone, 4, 16), 0, 4, func(l link) string {
+			return p.escape(l.node.Info.Text(model.AvailabilityZone))
+		}))
+	}
+	return &table[link]{columns: columns, id: link.id}
+}

@@ -1,0 +1,95 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// shardScreen tells all about one shard: why it alerts, its nodes, what it is doing, and its charts.
+type shardScreen struct {
+	scroll
+	of string // the shard that was scrolled
+}
+
+func (s *shardScreen) draw(p *page) {
+	shard := p.selected()
+	p.narrowed = true
+	if s.of != shard.Name {
+		s.of, s.top = shard.Name, 0
+	}
+	p.bindShards()
+	p.add(rule(p.shardTitle(shard), nil, p.width))
+
+	var lines []text
+	for _, alert := range p.alertsOn(shard.Name) {
+		lines = append(lines, p.alertLines(alert, p.age(alert.Since), everything)...)
+	}
+	if len(lines) == 0 {
+		lines = append(lines, faint.of(" No alerts on this shard."))
+	}
+	lines = append(lines, p.lonelyHint()...)
+	lines = append(lines, rule(bold.of("Nodes"), nil, p.width))
+	lines = append(lines, p.nodeTable().lines(p, p.width, nodeMembers(shard))...)
+	lines = append(lines, p.activity(shard)...)
+
+	const charted, tallest = 6, 14
+	across := p.chartsAcross()
+	bands := (charted + across - 1) / across
+	height := clamp((p.room()-len(lines)-1)/bands, minChartHeight+2, tallest)
+	lines = append(lines, rule(bold.of("Charts"), faint.of(p.bindZoom()), p.width))
+	for band := range slices.Chunk(p.telling(shard), across) {
+		lines = append(lines, p.chartRow(shard, band, height)...)
+	}
+	s.show(p, lines)
+}
+
+func (p *page) shardTitle(shard *model.Shard) text {
+	primary := shard.Primary()
+	var slots, memory string
+	if n := shard.Slots.Count(); p.m.Mode == model.Cluster {
+		slots = fmt.Sprintf("%s (%.0f%%)", model.Plural(n, "slot"), 100*float64(n)/model.SlotCount)
+		if len(shard.Slots) == 1 {
+			slots = fmt.Sprintf("slots %s (%.0f%%)", shard.Slots, 100*float64(n)/model.SlotCount)
+		}
+	}
+	if used, limit := shard.Values[model.MemoryBytes], shard.Values[model.MemoryLimitBytes]; limit > 0 {
+		memory = model.Memory.Format(used) + " of " + model.Memory.Format(limit)
+	} else if limit == 0 {
+		memory = model.Memory.Format(used) + ", no limit"
+	}
+	return spaced(2, (tone(p.troubles[shard.Name].severity) | bold).of(p.escape(shard.Name)), plain.of(slots), plain.of(memory),
+		plain.of(p.escape(primary.Info.Text(model.MaxMemoryPolicy))), faint.of(p.escape(primary.Info.Server())))
+}
+
+func (p *page) nodeTable() *table[member] {
+	role := words("ROLE", "", len("primary"), 0, 0, func(r member) string { return string(r.node.Role) })
+	columns := append([]column[member]{addressColumn(p, "ADDRESS", member.addr), role, p.upColumn()}, p.figures()...)
+	return &table[member]{columns: columns, instead: p.silence, insteadFrom: 2}
+}
+
+// activity is the top of the commands, slow log and clients screens, for one shard.
+func (p *page) activity(shard *model.Shard) []text {
+	const between, narrowest = 2, 62
+	across := clamp((p.width+between)/(narrowest+between), 1, 3)
+	width, rows := (p.width+between)/across-between, 3+min(across-1, 1)
+	shards := []model.Shard{*shard}
+	panel := func(title, tab string, lines []text, empty string) []text {
+		if len(lines) == 1 {
+			lines = []text{faint.of(" " + empty)}
+		}
+		return append([]text{rule(bold.of(title), cat(accent.of(tab), faint.of(" for more")), width)}, lines...)
+	}
+	clients, why := p.clientRows(shards)
+	panels := [][]text{
+		panel("Commands", commandsTab, p.commandTable(false).lines(p, width, head(p.commandRows(shards), rows)), "None in this round."),
+		panel("Clients", clientsTab, p.clientTable(false).lines(p, width, head(clients, rows)), why),
+		panel("Slow and large", slowLogTab, p.logGroupTable(false).lines(p, width, head(groupLog(p.logRows(shards)), rows)), "Nothing logged."),
+	}
+	var lines []text
+	for band := range slices.Chunk(panels, across) {
+		lines = append(lines, beside(width, between, band...)...)
+	}
+	return lines
+}

@@ -1,0 +1,253 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// slowLogScreen merges the slow, large-request and large-reply logs of many nodes.
+type slowLogScreen struct {
+	groups, entries list
+	listed          bool // entry by entry, not grouped
+}
+
+// A logGroup is the entries of one log with one command and key pattern.
+type logGroup struct {
+	latest       *model.Logged
+	pattern      string
+	count        int
+	total, worst float64 // in the log's own unit
+	oneKey       bool
+	oneShard     bool
+}
+
+func (s *slowLogScreen) draw(p *page) {
+	shards, scope := p.scope()
+	entries := p.logRows(shards)
+	title := cat(bold.of("Slow and large commands"), plain.of("  "+scope), faint.of("  "+model.Plural(len(entries), "call")))
+	notes := head(hang(gap(1), faint, p.logLimits(shards), p.width-1), 3)
+	const detailRows = 4
+	var chosen *model.Logged
+	if s.listed {
+		chosen, _ = p.logEntryTable().browse(p, &s.entries, title, entries, len(notes)+detailRows)
+		p.bindFirst("v", "group", "Group by command and key pattern", func() { s.listed = false })
+	} else {
+		if g, ok := p.logGroupTable(len(shards) > 1).browse(p, &s.groups, title, groupLog(entries), len(notes)+detailRows); ok {
+			chosen = g.latest
+		}
+		p.bindFirst("v", "list", "List each entry", func() { s.listed = true })
+	}
+	if len(entries) == 0 {
+		p.remark("Nothing logged.")
+	}
+	p.add(rule(nil, nil, p.width))
+	if chosen != nil {
+		origin := model.Say("{} at {} on {} {}, from {}", cost(chosen.Kind, amount(chosen)), p.clock(chosen.Time), chosen.Shard, chosen.Addr,
+			strings.TrimSpace(chosen.ClientName+" "+chosen.ClientAddr))
+		p.add(head(hang(gap(1), bold, p.say(chosen.Line()), p.width-1), detailRows-2)...)
+		p.add(plain.of(" " + p.say(origin)))
+		p.finding = func() string { return chosen.Line().String() + ": " + origin.String() }
+		p.bindFirst("enter", "open "+p.escape(chosen.Shard), "Open the shard that logged it", func() {
+			p.choose(chosen.Shard, "")
+			p.open(shardTab)
+		})
+	}
+	p.add(notes...)
+}
+
+// logRows returns what some shards have logged, the latest first.
+func (p *page) logRows(shards []model.Shard) []*model.Logged {
+	for n := range nodesOf(shards) {
+		p.probe(n, model.TopicLargeLogs)
+	}
+	log := p.logged()
+	var rows []*model.Logged
+	for i := len(log) - 1; i >= 0; i-- {
+		if len(shards) > 1 || log[i].Shard == shards[0].Name {
+			rows = append(rows, &log[i])
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b *model.Logged) int { return b.Time.Compare(a.Time) })
+	return rows
+}
+
+// logLimits says what the servers log, and what was lost.
+func (p *page) logLimits(shards []model.Shard) string {
+	lost, large := 0, ""
+	for n := range nodesOf(shards) {
+		if lost += n.LogLost; n.Probe(model.TopicLargeLogs).Unavailable != "" {
+			large = " Large requests and replies are not logged here."
+		}
+	}
+	var limits []string
+	for _, limit := range []struct {
+		what  string
+		kind  model.LogKind
+		field model.Field
+	}{{"calls", model.SlowLog, model.SlowLogMicros}, {"requests", model.LargeRequest, model.LargeRequestBytes}, {"replies", model.LargeReply, model.LargeReplyBytes}} {
+		lowest, highest := unknown, unknown
+		for n := range nodesOf(shards) {
+			v := n.Config.Num(limit.field)
+			lowest, highest = model.Lowest.Apply(lowest, v), model.Highest.Apply(highest, v)
+		}
+		if lowest == highest {
+			limits = append(limits, limit.what+" over "+cost(limit.kind, lowest))
+		} else if model.Known(lowest) {
+			limits = append(limits, limit.what+" over "+cost(limit.kind, lowest)+" to "+cost(limit.kind, highest))
+		}
+	}
+	logged := "The servers' thresholds are unknown, or their logs are off."
+	if len(limits) > 0 {
+		logged = "Servers log " + strings.Join(limits, ", ") + "."
+	}
+	return fmt.Sprintf("%s%s Lost to log wrap: %d.", logged, large, lost)
+}
+
+// amount is what an entry was logged for: microseconds or bytes.
+func amount(e *model.Logged) float64 {
+	if e.Kind == model.SlowLog {
+		return float64(e.Micros)
+	}
+	return float64(e.Bytes)
+}
+
+func cost(kind model.LogKind, amount float64) string {
+	if kind == model.SlowLog {
+		return model.Seconds.Format(amount / 1e6)
+	}
+	return model.Bytes.Format(amount)
+}
+
+func firstKey(e *model.Logged) string {
+	if i := slices.IndexFunc(e.Args, func(a model.Arg) bool { return a.Key }); i >= 0 {
+		return e.Args[i].Text
+	}
+	return ""
+}
+
+// keyPattern writes * for each part of a key that holds a digit, and so is likely an id: "cart:{81f2}:items" is
+// "cart:{*}:items".
+func keyPattern(key string) string {
+	var pattern strings.Builder
+	for key != "" {
+		end := strings.IndexAny(key, ":/.|#{}")
+		if end < 0 {
+			end = len(key)
+		}
+		part, next := key[:end], min(end+1, len(key))
+		if strings.ContainsAny(part, "0123456789") {
+			part = "*"
+		}
+		pattern.WriteString(part)
+		pattern.WriteString(key[end:next])
+		key = key[next:]
+	}
+	return pattern.String()
+}
+
+// groupLog takes entries with the latest first. It returns slow groups, then large ones, each the costliest first.
+func groupLog(entries []*model.Logged) []*logGroup {
+	type identity struct {
+		kind             model.LogKind
+		command, pattern string
+	}
+	index := map[identity]*logGroup{}
+	var groups []*logGroup
+	for _, e := range entries {
+		id := identity{e.Kind, e.Command, keyPattern(firstKey(e))}
+		g := index[id]
+		if g == nil {
+			g = &logGroup{latest: e, pattern: id.pattern, oneKey: true, oneShard: true}
+			index[id], groups = g, append(groups, g)
+		}
+		g.count, g.total, g.worst = g.count+1, g.total+amount(e), max(g.worst, amount(e))
+		g.oneKey, g.oneShard = g.oneKey && firstKey(e) == firstKey(g.latest), g.oneShard && e.Shard == g.latest.Shard
+	}
+	slices.SortStableFunc(groups, func(a, b *logGroup) int {
+		return cmp.Or(cmp.Compare(b.latest.Kind, a.latest.Kind), cmp.Compare(b.total, a.total))
+	})
+	return groups
+}
+
+func (g *logGroup) title() string {
+	if g.oneKey {
+		return g.latest.Command + " " + firstKey(g.latest)
+	}
+	return g.latest.Command + " " + g.pattern
+}
+
+func logName(e *model.Logged) string { return strings.TrimPrefix(string(e.Kind), "large-") }
+
+const logHelp = "slow: took long to run; request, reply: was large"
+
+func (p *page) logClient(e *model.Logged) string { return p.escape(cmp.Or(e.ClientName, e.ClientAddr)) }
+
+// costColumn is a figure whose unit depends on the row's log.
+func costColumn[R any](title, help string, rank int, value func(R) (model.LogKind, float64)) column[R] {
+	return column[R]{
+		title: title, help: help, width: 6, rank: rank,
+		cell: func(r R, _ int) text { return plain.of(cost(value(r))) },
+		order: func(a, b R) int {
+			kindA, amountA := value(a)
+			kindB, amountB := value(b)
+			return cmp.Or(cmp.Compare(kindB, kindA), cmp.Compare(amountB, amountA))
+		},
+	}
+}
+
+func (p *page) logGroupTable(several bool) *table[*logGroup] {
+	type row = *logGroup
+	columns := []column[row]{
+		words("COMMAND", "The command with its key, or with the pattern of its keys", 20, 60, 0, func(g row) string { return p.escape(g.title()) }),
+		words("LOG", logHelp, 7, 0, 3, func(g row) string { return logName(g.latest) }),
+		figure("COUNT", "Entries read; those lost to wrap are not among them", 0, model.Count.Format, func(g row) float64 { return float64(g.count) }),
+		costColumn("WORST", "The slowest or largest", 0, func(g row) (model.LogKind, float64) { return g.latest.Kind, g.worst }),
+		costColumn("TOTAL", "", 5, func(g row) (model.LogKind, float64) { return g.latest.Kind, g.total }),
+		figure("AGO", "Since the last entry, by the server's clock", 1, model.Seconds.Format, func(g row) float64 {
+			return float64(p.m.Time.Unix() - g.latest.Time.Unix())
+		}),
+		words("CLIENT", "Of the last entry", 12, 24, 2, func(g row) string { return p.logClient(g.latest) }),
+	}
+	if several {
+		columns = slices.Insert(columns, 1, words("SHARD", "Of the last entry; + if there are others", 5, 0, 1, func(g row) string {
+			if g.oneShard {
+				return p.escape(g.latest.Shard)
+			}
+			return p.escape(g.latest.Shard) + "+"
+		}))
+	}
+	return &table[row]{
+		columns: columns,
+		id:      func(g row) string { return string(g.latest.Kind) + g.latest.Command + g.pattern },
+		search:  func(g row) string { return g.title() + " " + searchLog(g.latest) },
+	}
+}
+
+func searchLog(e *model.Logged) string {
+	return strings.Join([]string{e.Shard, e.Addr, string(e.Kind), e.ClientName, e.ClientAddr, e.Command, firstKey(e)}, " ")
+}
+
+func (p *page) logEntryTable() *table[*model.Logged] {
+	type row = *model.Logged
+	return &table[row]{
+		search: searchLog,
+		id:     func(e row) string { return fmt.Sprint(e.Addr, e.Kind, e.ID, e.Time.Unix()) },
+		columns: []column[row]{
+			{title: "TIME", help: "By the server's clock", width: 8, left: true, cell: func(e row, _ int) text {
+				if p.m.Time.Sub(e.Time).Hours() >= 24 {
+					return plain.of(e.Time.In(p.zone).Format("Jan 2"))
+				}
+				return plain.of(p.clock(e.Time))
+			}},
+			words("SHARD", "", 5, 0, 1, func(e row) string { return p.escape(e.Shard) }),
+			words("LOG", logHelp, 7, 0, 3, logName),
+			costColumn("COST", "Its time or its size", 0, func(e row) (model.LogKind, float64) { return e.Kind, amount(e) }),
+			words("CLIENT", "", 14, 0, 2, p.logClient),
+			words("COMMAND", "Keys, ranges and counts; other arguments show as their size", 20, p.width, 0, func(e row) string { return p.say(e.Line()) }),
+		},
+	}
+}
