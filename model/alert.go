@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Severity ranks an alert.
 type Severity uint8
@@ -99,6 +102,7 @@ const (
 	ConfigChanged EventKind = "config-changed"
 	StatsReset    EventKind = "stats-reset"
 	Marked        EventKind = "mark"
+	Damaged       EventKind = "recording-damaged"
 )
 
 // An Event is something that happened at one time.
@@ -108,4 +112,9 @@ type Event struct {
 	Shard   string
 	Addr    string
 	Summary Sentence
+}
+
+// Event returns the mark as the timeline shows it.
+func (m Mark) Event() Event {
+	return Event{Time: m.Time, Kind: Marked, Summary: Say("{}", cmp.Or(m.Note, "mark"))}
 }

@@ -58,7 +58,7 @@ func (d *Deriver) Derive(f *Frame) *Moment {
 		}
 	}
 	for _, mark := range f.Marks {
-		m.Events = append(m.Events, Event{Time: mark.Time, Kind: Marked, Summary: Say("{}", cmp.Or(mark.Note, "mark"))})
+		m.Events = append(m.Events, mark.Event())
 	}
 
 	m.Leftovers = d.Naming.Leftovers

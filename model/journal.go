@@ -9,7 +9,7 @@ import (
 const (
 	maxIncidents = 2000
 	maxEvents    = 5000
-	maxLogged    = 5000
+	MaxLogged    = 5000
 )
 
 // An Incident is an alert from its opening to its close.
@@ -50,7 +50,21 @@ func (j *Journal) Add(m *Moment) {
 		j.Incidents = j.Incidents[1:]
 	}
 	j.Events = keepLast(append(j.Events, m.Events...), maxEvents)
-	j.Log = keepLast(append(j.Log, m.Log...), maxLogged)
+	j.Log = keepLast(append(j.Log, m.Log...), MaxLogged)
+}
+
+// Append takes in the Journal of the stretch of rounds that comes next, and begins at start.
+func (j *Journal) Append(next Journal, start time.Time) {
+	standing := Moment{Time: start, Events: next.Events, Log: next.Log}
+	for _, in := range next.Incidents {
+		standing.Alerts = append(standing.Alerts, in.Alert)
+	}
+	j.Add(&standing)
+	for i := range j.Incidents {
+		if in := &j.Incidents[i]; in.Until.IsZero() {
+			in.Until = next.Incidents[slices.IndexFunc(next.Incidents, func(n Incident) bool { return n.ID == in.ID })].Until
+		}
+	}
 }
 
 // Update takes in the alert as it stands in a later round.

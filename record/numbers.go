@@ -1,0 +1,180 @@
+package record
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// A forecast guesses the next numbers of one node's reply, so that only the errors need storing. Writer and reader
+// each keep one, and teach it the same numbers.
+type forecast []gauge
+
+// A gauge is what a forecast knows of one number.
+type gauge struct {
+	last, step int64
+	twin       uint16 // how far back stands a number that last moved by the same step, or 0
+	trend      int8   // above zero if repeating the step has lately been a better guess than standing still
+	lively     uint8  // rounds for which its error is still stored unannounced
+}
+
+const (
+	livelyRounds = 4
+	maxTrend     = 8
+	minTwinStep  = 8 // smaller steps are equal by chance
+)
+
+// guess returns the step expected of number i, once those before it have been learnt.
+func (f forecast) guess(i int) int64 {
+	switch g := &f[i]; {
+	case g.twin > 0:
+		return f[i-int(g.twin)].step
+	case g.trend > 0:
+		return g.step
+	}
+	return 0
+}
+
+// twins holds, for each hash of a step, the latest number in this reply that moved by it.
+type twins [256]int32
+
+func (f forecast) learn(i int, step, miss int64, seen *twins) {
+	g := &f[i]
+	if step == 0 && g.step == 0 && g.lively == 0 && miss == 0 {
+		return
+	}
+	g.trend = int8(min(max(int(g.trend)+width(step)-width(step-g.step), -maxTrend), maxTrend))
+	g.last, g.step = g.last+step, step
+	if miss != 0 {
+		g.lively, g.twin = livelyRounds, 0
+	} else if g.lively > 0 {
+		g.lively--
+	}
+	if step >= minTwinStep || step <= -minTwinStep {
+		slot := &seen[uint8(step)]
+		if j := int(*slot); miss != 0 && f[j].step == step && j < i && i-j < 1<<16 {
+			g.twin = uint16(i - j)
+		}
+		*slot = int32(i)
+	}
+}
+
+func width(n int64) int { return bits.Len64(uint64(n<<1 ^ n>>63)) }
+
+// begin starts again from the given numbers.
+func (f *forecast) begin(numbers []int64) {
+	*f = slices.Grow((*f)[:0], len(numbers))
+	for _, n := range numbers {
+		*f = append(*f, gauge{last: n})
+	}
+}
+
+// append writes the numbers: whole if they are the first of their count, else as the errors of the forecast.
+func (f *forecast) append(dst []byte, numbers []int64) []byte {
+	if len(*f) != len(numbers) {
+		f.begin(numbers)
+		for _, n := range numbers {
+			dst = binary.AppendVarint(dst, n)
+		}
+		return dst
+	}
+	var seen twins
+	var expected, surprises [512]byte
+	errs, others, count, previous := expected[:0], surprises[:0], 0, 0
+	for i, n := range numbers {
+		step := n - (*f)[i].last
+		miss := step - f.guess(i)
+		if (*f)[i].lively > 0 {
+			errs = binary.AppendVarint(errs, miss)
+		} else if miss != 0 {
+			errs = binary.AppendVarint(errs, miss)
+			others, count, previous = binary.AppendUvarint(others, uint64(i-previous)), count+1, i
+		}
+		f.learn(i, step, miss, &seen)
+	}
+	return append(append(binary.AppendUvarint(dst, uint64(count)), others...), errs...)
+}
+
+// read is the inverse of append.
+func (f *forecast) read(in *input, count int) []int64 {
+	numbers := make([]int64, count)
+	if len(*f) != count {
+		for i := range numbers {
+			numbers[i] = in.signed()
+		}
+		f.begin(numbers)
+		return numbers
+	}
+	at := 0
+	for range in.upTo(count) {
+		if at += in.upTo(count - 1 - at); at < count {
+			(*f)[at].lively = 1
+		}
+	}
+	var seen twins
+	for i := range numbers {
+		var miss int64
+		if (*f)[i].lively > 0 {
+			miss = in.signed()
+		}
+		f.learn(i, f.guess(i)+miss, miss, &seen)
+		numbers[i] = (*f)[i].last
+	}
+	return numbers
+}
+
+// An input is bytes being decoded. After its first failure it gives zeros.
+type input struct {
+	data []byte
+	err  error
+}
+
+func (in *input) fail(err error) {
+	if in.err == nil {
+		in.data, in.err = nil, err
+	}
+}
+
+func (in *input) unsigned() uint64 {
+	n, size := binary.Uvarint(in.data)
+	if size <= 0 {
+		in.fail(errMalformed)
+		return 0
+	}
+	in.data = in.data[size:]
+	return n
+}
+
+func (in *input) signed() int64 {
+	n := in.unsigned()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+func (in *input) upTo(limit int) int {
+	n := in.unsigned()
+	if n > uint64(max(limit, 0)) {
+		in.fail(errMalformed)
+		return 0
+	}
+	return int(n)
+}
+
+// count reads the number of things that follow, each of which takes at least a byte.
+func (in *input) count() int { return in.upTo(len(in.data) - 1) }
+
+func (in *input) bytes() []byte {
+	n := in.count()
+	if n > len(in.data) {
+		in.fail(errMalformed)
+		return nil
+	}
+	data := in.data[:n]
+	in.data = in.data[n:]
+	return data
+}
+
+func (in *input) decode(data []byte, into any) {
+	if err := unmarshal(data, into); err != nil {
+		in.fail(err)
+	}
+}
