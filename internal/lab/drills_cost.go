@@ -35,7 +35,7 @@ func keysCommand(s *Stage) error {
 
 func bigHash(s *Stage) error {
 	key := s.victim.Key("cart:")
-	if err := s.victim.Primary.grow("HSET", key, s.sized(100_000), "1"); err != nil {
+	if err := s.victim.Primary.grow("HSET", key, s.sized(35_000), filler(40)); err != nil {
 		return err
 	}
 	cost, err := s.occupy("cart-svc", 1, 0.11*s.v.Force, "HGETALL", key)
