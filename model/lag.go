@@ -28,15 +28,23 @@ func (t *Trail) add(s *Sample) {
 		*t = Trail{ReplID: id}
 	}
 	if len(t.Steps) == maxSteps {
-		thinned := t.Steps[:0]
-		for i := 0; i < maxSteps; i += 2 {
-			thinned = append(thinned, t.Steps[i])
-		}
-		t.Steps = thinned
+		t.thin()
 	}
 	if Known(offset) {
 		t.Steps = append(t.Steps, Step{By: s.Received, Offset: offset})
 	}
+}
+
+// thin drops the step that leaves the shortest gap. Those at the ends stay: they date the slowest replica and the rest.
+func (t *Trail) thin() {
+	gap := func(i int) time.Duration { return t.Steps[i+1].By.Sub(t.Steps[i-1].By) }
+	drop := minSteps
+	for i := drop; i < len(t.Steps)-minSteps; i++ {
+		if gap(i) < gap(drop) {
+			drop = i
+		}
+	}
+	t.Steps = slices.Delete(t.Steps, drop, drop+1)
 }
 
 // forget drops the steps before the last one that is at or below offset.
@@ -94,9 +102,13 @@ func (d *Deriver) measureLag(shard *Shard) {
 				n.Values[LagSeconds], n.Values[LagBytes], n.Lag = trail.behind(offset, t.Sent)
 			}
 		}
-		// Just after a full sync the primary shows offset 0, which is no lag.
-		if link, ok := primary.Downstream(n); ok && !n.Answering() && link.State == "online" && link.AckedOffset > 0 {
-			n.Values[LagBytes] = max(0, primary.Info.Num(ReplOffset)-link.AckedOffset)
+		if n.Answering() {
+			continue
+		}
+		if link, ok := primary.Downstream(n); ok && link.State == "online" {
+			if link.AckedOffset > 0 { // it is 0 just after a full sync, however far the stream has come
+				n.Values[LagBytes] = max(0, primary.Info.Num(ReplOffset)-link.AckedOffset)
+			}
 			n.Values[LagSeconds] = link.AckAgeSeconds
 			n.Lag = Lag{LikelySeconds: link.AckAgeSeconds, Reported: true}
 		}

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"time"
 )
@@ -132,7 +133,7 @@ func (n *Node) Probe(topic Topic) Probe {
 func (n *Node) Cell(m Metric) string {
 	switch v := n.Values[m]; {
 	case m == LagSeconds && n.Lag.AtLeast:
-		return ">" + Seconds.Format(float64(int(v)))
+		return ">" + Seconds.Format(math.Round(v))
 	case m == CPUPercent && n.CPUInflated && Known(v):
 		return "~" + m.Cell(v)
 	default:
