@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardtop/shardtop/model"
+	"github.com/shardtop/shardtop/monitor"
+	"github.com/shardtop/shardtop/report"
+)
+
+// checkUnknown is the exit status by which a Nagios plugin says that it could not tell.
+const checkUnknown = 3
+
+// glanceLength is long enough for an alert to hold and for its evidence to arrive.
+const glanceLength = 5 * time.Second
+
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [ADDR...]",
+		Short: "Watch for five seconds, print the findings, and exit by their severity",
+		Long: `check watches a deployment for five seconds and prints its findings, under a
+first line in the form of a Nagios plugin's. It exits with
+
+  2  if anything is critical, else
+  1  if there is a warning, else
+  3  if a node could not be seen or the check could not run, else
+  0.`,
+		Example: `  shardtop check cache.internal && ./deploy.sh
+  shardtop check --profile prod --json | jq .alerts`,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print one status as JSON")
+	length := glanceLength
+	cmd.Flags().Var(durationValue(&length, glanceLength, 24*time.Hour), "for", "watch for this `TIME` (default 5s)")
+	s := newSettings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := a.resolve(cmd.Context(), s, args)
+		if err != nil {
+			return err
+		}
+		t.options.Interval = min(t.options.Interval, time.Second)
+		last, err := glance(cmd.Context(), t.monitor(), length)
+		if err != nil {
+			return err
+		}
+		write := report.Check
+		if *asJSON {
+			write = report.Status
+		}
+		if err := write(a.Stdout, last); err != nil && !errors.Is(err, syscall.EPIPE) {
+			return err
+		}
+		return exitStatus(report.ExitCode(last))
+	}
+	return cmd
+}
+
+// glance runs a Monitor until its rounds span a time. It returns the last, with the events and log entries of all.
+func glance(ctx context.Context, m *monitor.Monitor, length time.Duration) (*model.Moment, error) {
+	enough := errors.New("watched for long enough")
+	var first time.Time
+	var last model.Moment
+	err := runFor(ctx, m, 0, func(moment *model.Moment) error {
+		if first.IsZero() {
+			first = moment.Time
+		}
+		events, log := append(last.Events, moment.Events...), append(last.Log, moment.Log...)
+		last = *moment
+		last.Events, last.Log = events, log[max(0, len(log)-maxGlanceLog):]
+		if moment.Time.Sub(first) >= length-moment.Interval/2 {
+			return enough
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, enough):
+		return &last, nil
+	case err == nil:
+		err = errors.New("stopped before there was a verdict")
+	}
+	return nil, err
+}
+
+const maxGlanceLog = 1000

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shardtop/shardtop/alerts"
+	"github.com/shardtop/shardtop/collect"
+	"github.com/shardtop/shardtop/model"
+	"github.com/shardtop/shardtop/monitor"
+	"github.com/shardtop/shardtop/report"
+	"github.com/shardtop/shardtop/ui"
+)
+
+// A view says how a live run is shown.
+type view struct {
+	json, ascii bool
+	length      time.Duration // 0 is until stopped
+	notice      string
+}
+
+func (v *view) register(flags *pflag.FlagSet) {
+	flags.BoolVar(&v.json, "json", false, "print one line of JSON each round")
+	forFlag(flags, &v.length, "stop after this `TIME`, such as 30s or 2h")
+	flags.BoolVar(&v.ascii, "ascii", false, "draw the screen with ASCII characters only")
+}
+
+// monitor returns a Monitor that has yet to run.
+func (t *target) monitor() *monitor.Monitor {
+	return monitor.NewLive(collect.New(t.options), alerts.NewJudge(t.rules))
+}
+
+// A startError is a failure before the first round.
+type startError struct{ error }
+
+func (e *startError) Unwrap() error { return e.error }
+
+// runFor runs a Monitor for a time, or with no time until ctx ends. A run without a single round is a failure.
+func runFor(ctx context.Context, m *monitor.Monitor, length time.Duration, each func(*model.Moment) error) error {
+	timed := ctx
+	if length > 0 {
+		var cancel context.CancelFunc
+		timed, cancel = context.WithTimeout(ctx, length)
+		defer cancel()
+	}
+	switch err := m.Run(timed, each); {
+	case m.Latest() != nil:
+		return err
+	case err != nil:
+		return &startError{err}
+	case ctx.Err() == nil:
+		return fmt.Errorf("no server answered within %s; check the address, or allow longer with --for", length)
+	}
+	return nil
+}
+
+// watch shows a deployment on the screen, as tables or as JSON.
+func (a *app) watch(ctx context.Context, t *target, v view) error {
+	m := t.monitor()
+	write := report.Table
+	switch {
+	case v.json:
+		write = report.Status
+	case a.hasScreen():
+		return a.screen(ctx, m, v.length, ui.Options{Title: t.title, ASCII: v.ascii, Notice: v.notice})
+	}
+	return runFor(ctx, m, v.length, func(moment *model.Moment) error { return write(a.Stdout, moment) })
+}
+
+// screenDelay lets a refused connection or password fail without a flash of the screen.
+const screenDelay = 100 * time.Millisecond
+
+// screen runs a Monitor behind the live screen, until either ends.
+func (a *app) screen(ctx context.Context, m *monitor.Monitor, length time.Duration, options ui.Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	starting, started := context.WithTimeout(ctx, screenDelay)
+	defer started()
+	watched := make(chan error, 1)
+	go func() {
+		defer cancel()
+		watched <- runFor(ctx, m, length, func(*model.Moment) error {
+			started()
+			return nil
+		})
+	}()
+	<-starting.Done()
+	var err error
+	if ctx.Err() == nil {
+		err = ui.Run(ctx, m, options)
+	}
+	cancel()
+	return errors.Join(err, <-watched)
+}
