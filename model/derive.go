@@ -12,6 +12,7 @@ import (
 type Deriver struct {
 	Tracks map[string]*Track // by Member.ID
 	Naming Naming
+	Hunt   *Hunt
 
 	moment *Moment // in the making
 }
@@ -36,7 +37,7 @@ type Track struct {
 	Reading Reading
 }
 
-// evidenceLife is how long the answer to a probe stays attached to its node.
+// evidenceLife is how long the answer to a probe stays attached to its node. A burst is not repeated, so it stays.
 const evidenceLife = 2 * time.Minute
 
 // Derive returns the Moment of the next Frame, without alerts.
@@ -57,6 +58,7 @@ func (d *Deriver) Derive(f *Frame) *Moment {
 			t.Evidence = append(without(t.Evidence, func(old Probe) bool { return old.Topic == p.Topic }), p)
 		}
 	}
+	d.followHunt(f)
 	for _, mark := range f.Marks {
 		m.Events = append(m.Events, mark.Event())
 	}
@@ -218,7 +220,7 @@ func (t *Track) describe(n *Node, member *Member, f *Frame) {
 			t.Since = t.FaultSince
 		}
 	}
-	t.Evidence = without(t.Evidence, func(p Probe) bool { return f.Time.Sub(p.Time) > evidenceLife })
+	t.Evidence = without(t.Evidence, func(p Probe) bool { return p.Topic != TopicTraffic && f.Time.Sub(p.Time) > evidenceLife })
 	n.Member, n.State, n.Fault, n.Reason, n.Since, n.SeenAt = *member, t.State, t.Fault, t.Reason, t.Since, t.Received
 	n.Info, n.Cluster, n.Config = t.Info, t.Cluster, t.Config
 	n.Evidence, n.Refused, n.LogLost = t.Evidence, t.Refused, t.LogLost

@@ -19,6 +19,7 @@ const (
 	ClusterConnections
 	MaxClients
 	BlockedClientCount
+	RecentMaxInput
 	PausedActions
 	UsedMemory
 	UsedMemoryRSS
@@ -44,6 +45,9 @@ const (
 	TotalNetOutput
 	TotalNetReplInput
 	TotalNetReplOutput
+	RecentOps
+	RecentInputKiB
+	RecentOutputKiB
 	TotalRejected
 	TotalErrors
 	SyncFull
@@ -110,6 +114,7 @@ var fieldNames = [numFields]string{
 	ClusterConnections:    "cluster_connections",
 	MaxClients:            "maxclients",
 	BlockedClientCount:    "blocked_clients",
+	RecentMaxInput:        "client_recent_max_input_buffer",
 	PausedActions:         "paused_actions",
 	UsedMemory:            "used_memory",
 	UsedMemoryRSS:         "used_memory_rss",
@@ -135,6 +140,9 @@ var fieldNames = [numFields]string{
 	TotalNetOutput:        "total_net_output_bytes",
 	TotalNetReplInput:     "total_net_repl_input_bytes",
 	TotalNetReplOutput:    "total_net_repl_output_bytes",
+	RecentOps:             "instantaneous_ops_per_sec",
+	RecentInputKiB:        "instantaneous_input_kbps",
+	RecentOutputKiB:       "instantaneous_output_kbps",
 	TotalRejected:         "rejected_connections",
 	TotalErrors:           "total_error_replies",
 	SyncFull:              "sync_full",

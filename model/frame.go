@@ -14,6 +14,7 @@ type Frame struct {
 	RosterAt time.Time // when the servers were last asked for the roster
 	Samples  []Sample  // in order of arrival for each node; a late one joins the next Frame
 	Probes   []Probe
+	Hunt     *Hunt // only in the rounds in which it has changed
 	Marks    []Mark
 }
 

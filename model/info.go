@@ -145,7 +145,8 @@ type Database struct {
 	Index int
 	Keys  float64
 	// WithTTL includes hashes whose fields expire.
-	WithTTL float64
+	WithTTL      float64
+	FieldsExpire bool // in some hash
 }
 
 // Databases yields the databases that hold keys.
@@ -157,7 +158,7 @@ func (in Info) Databases() iter.Seq[Database] {
 		for _, db := range in.Layout.databases {
 			keys := in.number(db.keys)
 			withTTL := min(keys, in.number(db.expires)+OrZero(in.number(db.fieldExpires)))
-			if !yield(Database{Index: db.index, Keys: keys, WithTTL: withTTL}) {
+			if !yield(Database{Index: db.index, Keys: keys, WithTTL: withTTL, FieldsExpire: in.number(db.fieldExpires) > 0}) {
 				return
 			}
 		}

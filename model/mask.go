@@ -46,7 +46,7 @@ func (k *Masker) Moment(m *Moment) *Moment {
 	})
 	return &Moment{
 		Time: m.Time, Interval: m.Interval, Mode: m.Mode, Shards: shards, Total: m.Total, Median: m.Median,
-		Leftovers: mapped(m.Leftovers, k.member), Disputes: mapped(m.Disputes, k.dispute),
+		Hunt: k.hunt(m.Hunt), Leftovers: mapped(m.Leftovers, k.member), Disputes: mapped(m.Disputes, k.dispute),
 		Alerts: mapped(m.Alerts, k.alert), Events: mapped(m.Events, k.event), Log: mapped(m.Log, k.logged),
 	}
 }
@@ -161,7 +161,7 @@ func (k *Masker) node(n Node) Node {
 
 func (k *Masker) probe(p Probe) Probe {
 	return Probe{
-		Request: Request{Node: k.id(p.Node), Topic: p.Topic}, Time: p.Time, Latency: p.Latency,
+		Request: Request{Node: k.id(p.Node), Topic: p.Topic}, Time: p.Time, Latency: p.Latency, Burst: p.Burst,
 		Unavailable: k.withhold(p.Unavailable, "unavailable"),
 		Clients: mapped(p.Clients, func(g ClientGroup) ClientGroup {
 			g.Name, g.Host = k.client(g.Name), k.Addr(g.Host)
@@ -172,7 +172,7 @@ func (k *Masker) probe(p Probe) Probe {
 			return s
 		}),
 		HotKeys: mapped(p.HotKeys, func(h HotKey) HotKey {
-			h.Key = k.Key(h.Key)
+			h.Key, h.ClientName, h.ClientHost = k.Key(h.Key), k.client(h.ClientName), k.Addr(h.ClientHost)
 			return h
 		}),
 	}

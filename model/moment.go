@@ -23,6 +23,7 @@ type Moment struct {
 	Alerts []Alert // open, worst first
 	Events []Event // new in this round
 	Log    []Logged
+	Hunt   *Hunt // the latest, or nil
 }
 
 // Logged is a log entry with the place where it was logged.

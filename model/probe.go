@@ -29,6 +29,7 @@ type Probe struct {
 	Clients []ClientGroup
 	Slots   []SlotLoad
 	HotKeys []HotKey
+	Burst   *Burst // with HotKeys, for TopicTraffic
 	Latency []Latency
 }
 
@@ -67,6 +68,12 @@ type HotKey struct {
 	Key                  string
 	WorkShare, ByteShare float64
 	Source               string
+
+	// Only a burst tells these.
+	Command                string  // the most frequent
+	Calls                  float64 // a second
+	Bytes                  float64 // its size in memory
+	ClientName, ClientHost string  // that sent the most
 }
 
 // Latency is a command's execution time since the previous probe. Each figure is the upper bound of a bucket that

@@ -1,0 +1,213 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The topics of the key hunter. Scans and bursts are orders, to be given once.
+const (
+	TopicScan     Topic = "scan"      // adds the node's shard to the hunt under way, or starts one; results arrive in Frame.Hunt
+	TopicStopScan Topic = "stop-scan" // ends the whole hunt, which keeps what it has
+	// TopicTraffic is a burst of MONITOR. An alert's request is heeded only if the user has allowed sampling.
+	TopicTraffic Topic = "traffic"
+	// TopicTrafficNow is a burst that the user has just agreed to. Its answer comes under TopicTraffic.
+	TopicTrafficNow Topic = "traffic-now"
+)
+
+// A burst ends at the first of these.
+const (
+	BurstCommands = 5000
+	BurstBytes    = 4 << 20
+	BurstLength   = 800 * time.Millisecond // so that the next round, a second later, has its result
+)
+
+// A Burst says how much traffic a probe's hot keys were found in.
+type Burst struct {
+	Commands int
+	Seconds  float64
+	Grants   []string // the ACL rules that would allow what was refused
+}
+
+// A Hunt is what the scans of some shards have found so far. Its size does not depend on the number of keys.
+type Hunt struct {
+	Began, Time time.Time
+	Running     bool
+	HuntOptions
+
+	Scans    []Scan
+	Big      []BigKey  // largest first: the largest of all, of each type and of each shard
+	Frequent []BigKey  // by LFU counter, highest first
+	Patterns []Pattern // most bytes first
+	Others   Pattern   // the sum of those that are not listed
+	Tags     []Tag     // most bytes first
+	Grants   []string  // the ACL rules that would allow what was refused
+}
+
+// HuntOptions are what the user has chosen of a hunt.
+type HuntOptions struct {
+	BudgetPercent float64 // of each node's time
+	IdleSeconds   float64 // after which a key counts as unused
+	LinkBytes     float64 // a second that a node's link carries, or 0 if that is not known
+}
+
+// A Site is where something was found. A Frame gives the node, and its Moment adds the rest.
+type Site struct {
+	Node        string // Member.ID
+	Shard, Addr string
+}
+
+// A Scan is the walk of one shard's keys.
+type Scan struct {
+	Site
+	Keys, Seen  float64
+	MemoryBytes float64
+	Policy      string
+	Done        bool
+	Yielding    bool   // the node is busy, so the scan takes less than its budget
+	Failure     string // why it ended early
+	Refused     []Refusal
+}
+
+// A BigKey is one key with what is known of it.
+type BigKey struct {
+	Site
+	DB          int
+	Key, Type   string
+	Bytes       float64
+	TTLSeconds  float64 // NoTTL if there is none; that of one field, for a hash whose fields expire
+	IdleSeconds float64 // the least on the nodes that serve reads
+	Frequency   float64 // the highest LFU counter there
+}
+
+// NoTTL is the TTL of a key that does not expire.
+const NoTTL = -1
+
+// Estimated reports whether the server may have worked the size out from a few of the key's elements.
+func (k BigKey) Estimated() bool { return k.Type != "string" }
+
+// A Pattern sums the keys that differ only in their ids. Until the scans are done, its sums are scaled up.
+type Pattern struct {
+	Pattern     string
+	Type        string // of its largest key
+	Sampled     float64
+	Keys, Bytes float64
+	DataBytes   float64 // roughly what its values would take without their keys
+
+	NoTTLPercent, IdlePercent float64 // of its keys
+	NoTTLBytes, IdleBytes     float64
+}
+
+// A Tag is a hash tag that holds much of a shard.
+type Tag struct {
+	Site
+	Tag         string
+	Keys, Bytes float64
+}
+
+// CoveragePercent is the share of the keys that has been seen. It is 100 only when every scan is done.
+func (h *Hunt) CoveragePercent() float64 {
+	if h.Complete() {
+		return 100
+	}
+	seen, keys := h.Progress()
+	return min(99, OrZero(percent(seen, keys)))
+}
+
+// Progress counts the keys that have been seen, and all that are known of.
+func (h *Hunt) Progress() (seen, keys float64) {
+	for _, s := range h.Scans {
+		seen, keys = seen+s.Seen, keys+OrZero(s.Keys)
+	}
+	return seen, keys
+}
+
+// Complete reports whether every scan has reached its end, so that no sum is scaled up.
+func (h *Hunt) Complete() bool {
+	return !slices.ContainsFunc(h.Scans, func(s Scan) bool { return !s.Done })
+}
+
+// Status says in one line how far the hunt has got.
+func (h *Hunt) Status() string {
+	seen, keys := h.Progress()
+	where, took := Plural(len(h.Scans), "shard"), Seconds.Format(h.Time.Sub(h.Began).Seconds())
+	if len(h.Scans) == 1 {
+		where = h.Scans[0].Shard
+	}
+	if h.Complete() {
+		return Say("Scanned all {} keys of {} in {}", Count.Format(seen), where, took).String()
+	}
+	coverage := short(h.CoveragePercent()) + "%"
+	if !h.Running {
+		return Say("Scanned {} of the {} keys of {} in {}; totals are estimates", coverage, Count.Format(keys), where, took).String()
+	}
+	status := Say("Scanning {}: {} of {} keys", where, coverage, Count.Format(keys))
+	if seen > 0 && keys > seen {
+		status = Say("{}, about {} left", status, Seconds.Format(max(1, float64(int(h.Time.Sub(h.Began).Seconds()*(keys-seen)/seen)))))
+	}
+	if slices.ContainsFunc(h.Scans, func(s Scan) bool { return s.Yielding && !s.Done }) {
+		status = Say("{}, slowed for a busy node", status)
+	}
+	return status.String()
+}
+
+// ByFrequency reports whether some shard keeps LFU counters in place of idle times.
+func (h *Hunt) ByFrequency() bool {
+	return slices.ContainsFunc(h.Scans, func(s Scan) bool { return strings.HasSuffix(s.Policy, "lfu") })
+}
+
+// Unused says what makes a key count as idle.
+func (h *Hunt) Unused() string {
+	if h.ByFrequency() {
+		return "used so seldom that the LFU counter is at zero"
+	}
+	return "unused for " + Seconds.Format(h.IdleSeconds)
+}
+
+// withSites returns a copy in which each site has been converted.
+func (h Hunt) withSites(convert func(Site) Site) *Hunt {
+	key := func(k BigKey) BigKey { k.Site = convert(k.Site); return k }
+	h.Big, h.Frequent = mapped(h.Big, key), mapped(h.Frequent, key)
+	h.Scans = mapped(h.Scans, func(s Scan) Scan { s.Site = convert(s.Site); return s })
+	h.Tags = mapped(h.Tags, func(t Tag) Tag { t.Site = convert(t.Site); return t })
+	return &h
+}
+
+// followHunt gives the Moment the latest hunt, which stays until another begins.
+func (d *Deriver) followHunt(f *Frame) {
+	if f.Hunt != nil {
+		d.Hunt = f.Hunt.withSites(func(p Site) Site {
+			known := d.Naming.Places[p.Node]
+			return Site{Node: p.Node, Shard: cmp.Or(known.Shard, "?"), Addr: known.Addr}
+		})
+	}
+	d.moment.Hunt = d.Hunt
+}
+
+func (k *Masker) hunt(h *Hunt) *Hunt {
+	if h == nil {
+		return nil
+	}
+	h = h.withSites(func(p Site) Site { return Site{Node: k.id(p.Node), Shard: p.Shard, Addr: k.Addr(p.Addr)} })
+	key := func(b BigKey) BigKey { b.Key = k.Key(b.Key); return b }
+	return &Hunt{
+		Began: h.Began, Time: h.Time, Running: h.Running, HuntOptions: h.HuntOptions, Others: h.Others, Grants: h.Grants,
+		Big: mapped(h.Big, key), Frequent: mapped(h.Frequent, key),
+		Patterns: mapped(h.Patterns, func(p Pattern) Pattern { p.Pattern = k.Key(p.Pattern); return p }),
+		Tags:     mapped(h.Tags, func(t Tag) Tag { t.Tag = k.Key(t.Tag); return t }),
+		Scans: mapped(h.Scans, func(s Scan) Scan {
+			s.Failure = k.withhold(s.Failure, "the node failed or refused")
+			s.Refused = mapped(s.Refused, func(r Refusal) Refusal { return Refusal{Command: r.Command, Reason: "refused"} })
+			return s
+		}),
+	}
+}
+
+// EnginePercent is the engine's load between two replies to INFO.
+func EnginePercent(before, now Info) float64 {
+	v := Unknown()
+	span{before: before, now: now, seconds: (now.Num(ServerTimeMicros) - before.Num(ServerTimeMicros)) / 1e6}.cpu(&v)
+	return v[CPUPercent]
+}
