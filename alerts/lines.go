@@ -61,7 +61,7 @@ func (j *Judge) fileEffects(open []*track, now time.Time) (roots []*track, effec
 			candidates = append(candidates, worst[kind])
 		}
 		for _, cause := range candidates {
-			if cause != nil && cause.open && root(cause) != t && explains(cause, t) {
+			if cause != nil && cause.open && !cause.spent(now) && root(cause) != t && explains(cause, t) {
 				causes[t] = cause
 				break
 			}
@@ -72,14 +72,15 @@ func (j *Judge) fileEffects(open []*track, now time.Time) (roots []*track, effec
 		switch cause := root(t); {
 		case cause != t:
 			effects[cause] = append(effects[cause], t)
-		case t.id == effectID && t.seen.Before(now):
-			t.close(now) // it ended with its cause, and is no news now
-		default:
+		case !t.spent(now):
 			roots = append(roots, t)
 		}
 	}
 	return roots, effects
 }
+
+// spent says that a track was an effect and has ended. Once its cause has closed, it is no news.
+func (t *track) spent(now time.Time) bool { return t.id == effectID && t.seen.Before(now) }
 
 // explains keeps a warning from being buried under a notice. Only a reshard makes what follows from it harmless.
 func explains(cause, effect *track) bool {

@@ -245,27 +245,22 @@ func (v *verdict) suspectSlot(slot model.SlotLoad, detail model.Sentence) {
 	tags := map[string]int{}
 	for _, key := range slot.SampleKeys {
 		samples = append(samples, model.Key(key))
-		tags[hashTag(key)]++
+		tags[model.HashTag(key)]++
 	}
 	if len(samples) > 0 {
 		detail = say("{}; holds {}", detail, model.Join(", ", samples[:min(len(samples), 4)]...))
 	}
-	v.suspect(model.SlotSuspect, say("{}", slot.Slot), model.Observed, "CLUSTER SLOT-STATS", detail)
+	slotSource, keySource := "CLUSTER SLOT-STATS", "CLUSTER GETKEYSINSLOT"
+	if slices.ContainsFunc(v.node.Refused, func(r model.Refusal) bool { return r.Command == slotSource }) {
+		slotSource, keySource = "CLUSTER COUNTKEYSINSLOT", "SCAN"
+	}
+	v.suspect(model.SlotSuspect, say("{}", slot.Slot), model.Observed, slotSource, detail)
 	for tag, n := range tags {
 		if tag != "" && n > 1 && 2*n > len(samples) {
-			v.suspect(model.PrefixSuspect, model.Key(tag), model.Observed, "CLUSTER GETKEYSINSLOT",
+			v.suspect(model.PrefixSuspect, model.Key(tag), model.Observed, keySource,
 				say("the hash tag of {} of {} keys sampled in slot {}", n, len(samples), slot.Slot))
 		}
 	}
-}
-
-// hashTag returns the part of a key that decides its slot, with the braces, or "".
-func hashTag(key string) string {
-	_, rest, _ := strings.Cut(key, "{")
-	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
-		return "{" + tag + "}"
-	}
-	return ""
 }
 
 // cannotSeeHotKey gives the least intrusive way to the key that this server offers.
