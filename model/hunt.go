@@ -198,7 +198,7 @@ func (k *Masker) hunt(h *Hunt) *Hunt {
 		Patterns: mapped(h.Patterns, func(p Pattern) Pattern { p.Pattern = k.Key(p.Pattern); return p }),
 		Tags:     mapped(h.Tags, func(t Tag) Tag { t.Tag = k.Key(t.Tag); return t }),
 		Scans: mapped(h.Scans, func(s Scan) Scan {
-			s.Failure = k.withhold(s.Failure, "the node failed or refused")
+			s.Failure = k.withhold(s.Failure)
 			s.Refused = mapped(s.Refused, func(r Refusal) Refusal { return Refusal{Command: r.Command, Reason: "refused"} })
 			return s
 		}),

@@ -6,25 +6,27 @@ import (
 	"encoding/hex"
 	"net"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // A Masker hides key names, client names, addresses and node ids, for sharing. One name always gets the same mask,
-// so masked output can still be read across rounds. Free text that could hold a name is dropped: the reason for a
-// fault, the wording of a refusal, the note of a mark. A Masker is for one goroutine.
+// so masked output can still be read across rounds. Free text that could hold a name is dropped: the words of an
+// error and the note of a mark. A Masker is for one goroutine.
 type Masker struct {
 	secret  []byte
 	masks   map[[2]string]string // by kind and name
 	layouts map[*Layout]*Layout
-	quoted  []string // free text of the Moment in hand that an alert may quote, and what replaces it, in pairs
 	arg, ip *regexp.Regexp
+
+	quoted, longestQuoted []string // the latest free text, which an alert may quote, in two orders
 }
 
 // NewMasker returns a Masker whose masks cannot be guessed without the secret.
 func NewMasker(secret []byte) *Masker {
 	return &Masker{
 		secret: secret, masks: map[[2]string]string{}, layouts: map[*Layout]*Layout{},
-		arg: regexp.MustCompile(`^(-?\d{1,3}|[-+]inf|[<(\[][\d.]+ ?(B|KB|MB|GB|bytes?|more[a-z ]*)[>)\]])$`),
+		arg: regexp.MustCompile(`(?i)^(-1|0|[-+]inf|match|count|limit|withscores|<[\d.]+ [KMG]?B>|\.\.\. \(\d+ more arguments\))$`),
 		ip:  regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}\b|\[[\da-fA-F]*:[\da-fA-F]*:[^\]]*\]`),
 	}
 }
@@ -39,7 +41,6 @@ func (k *Masker) Moment(m *Moment) *Moment {
 	if len(k.layouts) > 4*nodes+spareLayouts {
 		clear(k.layouts)
 	}
-	k.quoted = k.quoted[:0]
 	shards := mapped(m.Shards, func(s Shard) Shard {
 		s.Nodes = mapped(s.Nodes, k.node)
 		return s
@@ -48,6 +49,14 @@ func (k *Masker) Moment(m *Moment) *Moment {
 		Time: m.Time, Interval: m.Interval, Mode: m.Mode, Shards: shards, Total: m.Total, Median: m.Median,
 		Hunt: k.hunt(m.Hunt), Leftovers: mapped(m.Leftovers, k.member), Disputes: mapped(m.Disputes, k.dispute),
 		Alerts: mapped(m.Alerts, k.alert), Events: mapped(m.Events, k.event), Log: mapped(m.Log, k.logged),
+	}
+}
+
+// Journal returns a masked copy.
+func (k *Masker) Journal(j Journal) Journal {
+	return Journal{
+		Incidents: mapped(j.Incidents, func(in Incident) Incident { return Incident{Alert: k.alert(in.Alert), Until: in.Until} }),
+		Events:    mapped(j.Events, k.event), Log: mapped(j.Log, k.logged),
 	}
 }
 
@@ -91,7 +100,7 @@ func (k *Masker) client(name string) string { return k.hash("client", name) }
 
 func (k *Masker) id(id string) string { return k.hash("id", id) }
 
-// argument keeps a small range or count, and the size of what was dropped. Any other may be a value.
+// argument keeps the ends of a full range, and the size of what was dropped. Any other may be a value.
 func (k *Masker) argument(text string) string {
 	if k.arg.MatchString(text) {
 		return text
@@ -99,19 +108,26 @@ func (k *Masker) argument(text string) string {
 	return k.hash("arg", text)
 }
 
-// withhold replaces free text, here and wherever an alert of the same Moment quotes it.
-func (k *Masker) withhold(text, with string) string {
+const withheld = "details withheld"
+
+// withhold replaces a server's or the system's words, here and wherever an alert quotes them.
+func (k *Masker) withhold(text string) string {
+	const maxQuoted = 256
 	if text == "" {
 		return ""
 	}
-	k.quoted = append(k.quoted, text, with)
-	return with
+	if !slices.Contains(k.quoted, text) {
+		k.quoted = keepLast(append(k.quoted, text), maxQuoted)
+		// The longest first, in case one holds another.
+		k.longestQuoted = slices.SortedFunc(slices.Values(k.quoted), func(a, b string) int { return len(b) - len(a) })
+	}
+	return withheld
 }
 
 // words masks prose. A sentence keeps its names in parts of their own, but it may quote an error.
 func (k *Masker) words(text string) string {
-	for i := 0; i < len(k.quoted); i += 2 {
-		text = strings.ReplaceAll(text, k.quoted[i], k.quoted[i+1])
+	for _, quote := range k.longestQuoted {
+		text = strings.ReplaceAll(text, quote, withheld)
 	}
 	return k.ip.ReplaceAllStringFunc(text, func(ip string) string { return k.hash("host", strings.Trim(ip, "[]")) })
 }
@@ -146,23 +162,22 @@ func (k *Masker) dispute(d Dispute) Dispute {
 	return d
 }
 
-var faultWords = map[Fault]string{
-	Silent: "no answer", NoContact: "no connection", Busy: "answers BUSY", Loading: "answers LOADING",
-	Denied: "access denied", Full: "at maxclients", Garbled: "unsound reply",
-}
-
 func (k *Masker) node(n Node) Node {
-	n.Member, n.Reason = k.member(n.Member), k.withhold(n.Reason, faultWords[n.Fault])
+	n.Member = k.member(n.Member)
+	// The collector's own reasons are plain words. Those that go on to quote an error are not.
+	if n.Fault == Garbled || strings.ContainsAny(n.Reason, ":./0123456789") {
+		n.Reason = k.withhold(n.Reason)
+	}
 	n.Info, n.Before, n.Cluster, n.Config = k.info(n.Info), k.info(n.Before), k.info(n.Cluster), k.info(n.Config)
 	n.Evidence = mapped(n.Evidence, k.probe)
-	n.Refused = mapped(n.Refused, func(r Refusal) Refusal { return Refusal{Command: r.Command, Reason: k.withhold(r.Reason, "refused")} })
+	n.Refused = mapped(n.Refused, func(r Refusal) Refusal { return Refusal{Command: r.Command, Reason: k.withhold(r.Reason)} })
 	return n
 }
 
 func (k *Masker) probe(p Probe) Probe {
 	return Probe{
 		Request: Request{Node: k.id(p.Node), Topic: p.Topic}, Time: p.Time, Latency: p.Latency, Burst: p.Burst,
-		Unavailable: k.withhold(p.Unavailable, "unavailable"),
+		Unavailable: k.withhold(p.Unavailable),
 		Clients: mapped(p.Clients, func(g ClientGroup) ClientGroup {
 			g.Name, g.Host = k.client(g.Name), k.Addr(g.Host)
 			return g

@@ -119,7 +119,7 @@ func (l *ledger) cover(previous, m *model.Moment) time.Duration {
 }
 
 func (l *ledger) book(kind, name, shard string, amount float64) {
-	if !(amount > 0) {
+	if model.OrZero(amount) <= 0 {
 		return
 	}
 	h := harm{Kind: kind, Name: label(name)}
@@ -184,13 +184,15 @@ func (l *ledger) countNode(shard string, n *model.Node) {
 		return
 	}
 	a.seenAt = n.SeenAt
+	uncoded := n.Values[model.Errors] // a server lists only so many codes, or none
 	for _, e := range n.Errors {
-		kind := errorReplies
-		if e.Redirect() {
-			kind = redirects
+		kind := redirects
+		if !e.Redirect() {
+			kind, uncoded = errorReplies, uncoded-e.Rate
 		}
 		l.book(kind, e.Code, shard, e.Rate*n.ElapsedSeconds)
 	}
+	l.book(errorReplies, "other", shard, math.Round(uncoded*n.ElapsedSeconds))
 	for _, c := range n.Commands {
 		if c.Rejected > 0 {
 			l.book(refusedCommands, model.CommandTitle(c.Name), shard, c.Rejected*n.ElapsedSeconds)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -59,7 +60,9 @@ func markdownOf(s model.Sentence) string {
 	var b strings.Builder
 	for _, p := range s {
 		switch text := p.String(); {
-		case p.Kind == model.WordsPart || p.Kind == model.ArgPart || p.Shell && p.Kind == model.AddrPart || text == "":
+		case p.Shell && p.Kind != model.AddrPart && escapeMarkdown(text) != text:
+			b.WriteString(shellBytes(p.Text))
+		case p.Kind == model.WordsPart || p.Kind == model.ArgPart || p.Shell || text == "":
 			b.WriteString(escapeMarkdown(text))
 		case strings.ContainsAny(text, "`|<>\\") || strings.HasSuffix(b.String(), "`"):
 			// Inside a code span, renderers differ over these.
@@ -71,15 +74,29 @@ func markdownOf(s model.Sentence) string {
 	return b.String()
 }
 
+// shellBytes quotes a shell argument in a form that Markdown leaves alone. People paste commands from the source as
+// well as from the rendered page, and Markdown's own escapes or backticks would be live in a shell.
+func shellBytes(text string) string {
+	quoted := []byte("$'")
+	for _, c := range []byte(text) {
+		if c < utf8.RuneSelf && (isAlphanumeric(rune(c)) || strings.IndexByte(" .:/,-={}", c) >= 0) {
+			quoted = append(quoted, c)
+		} else {
+			quoted = fmt.Appendf(quoted, `\x%02x`, c)
+		}
+	}
+	return string(quoted) + "'"
+}
+
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
 func escapeMarkdown(text string) string {
 	var b strings.Builder
 	runes := []rune(text)
-	inWord := func(i int) bool {
-		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
-	}
+	inWord := func(i int) bool { return i >= 0 && i < len(runes) && isAlphanumeric(runes[i]) }
 	for i, r := range runes {
 		switch {
-		case r == '<':
+		case r == '<' && (i+1 == len(runes) || !unicode.IsDigit(runes[i+1])): // "<1s" opens no tag
 			b.WriteString("&lt;")
 		case r == '&':
 			b.WriteString("&amp;")

@@ -57,7 +57,9 @@ func (p *Postmortem) writeImpact(d *document) {
 		g.add(in.amount(in.Count), in.title(), where)
 	}
 	d.table(g, 2*topRows)
-	if len(g.Rows) == 0 {
+	if !p.countersSeen() {
+		d.say("Errors are unknown: no node gave its count of them twice.")
+	} else if len(g.Rows) == 0 {
 		d.say("The servers counted no errors, refused commands, refused connections or evictions, and no primary was seen to be out.")
 	}
 	d.say("Servers do not count what never reached them: timeouts and failed connections show only in the clients.")

@@ -143,13 +143,13 @@ func worse(m model.Metric, v, worst float64) bool {
 	if lowIsBad(m) {
 		v, worst = -v, -worst
 	}
-	return model.Known(v) && !(v <= worst)
+	return model.Known(v) && (v > worst || !model.Known(worst))
 }
 
 func (s *study) add(r *round) {
 	now := r.sample(s.subject)
 	switch {
-	case r.time.Before(s.Since) && r.time.Before(s.opened):
+	case s.Since.Sub(r.time).Seconds() > max(r.seconds/4, 0.01) && r.time.Before(s.opened): // by more than jitter
 		s.before = append(s.before, now)
 	case !s.Until.IsZero():
 		s.after = append(s.after, now)
@@ -208,10 +208,10 @@ func (s *study) conclude(end time.Time) {
 	// A shard that was in trouble from the start has no past to go by, but its peers will do.
 	hits := s.compare(model.HitPercent)
 	usual := hits.Before
-	if !model.Known(float64(usual)) {
+	if !model.Known(float64(usual)) && (slices.Contains(s.Metrics, model.HitPercent) || slices.Contains(s.Metrics, model.Evictions)) {
 		usual = hits.PeersDuring
 	}
-	if noticeable(model.HitPercent, float64(usual), float64(hits.During)) {
+	if s.Severity >= model.Warning && noticeable(model.HitPercent, float64(usual), float64(hits.During)) {
 		s.extraMisses = max(0, s.misses-s.lookups*(1-float64(usual)/100))
 	}
 	s.samples = nil

@@ -43,11 +43,14 @@ func (p *Postmortem) summary() []fact {
 	}
 	if len(counted) > 0 {
 		outcome = model.Say("{} Counted over the period: {}.", outcome, some(counted, 3))
-	} else if !undiscovered(p.first) {
+	} else if p.countersSeen() {
 		outcome = model.Say("{} No errors, refused connections, evictions or outage were counted.", outcome)
 	}
 	return []fact{{Label: "What", Text: what}, {Label: "When", Text: when}, {Label: "Outcome", Text: outcome}}
 }
+
+// countersSeen reports whether a count of nothing means that nothing happened.
+func (l *ledger) countersSeen() bool { return model.Known(float64(l.extremes[model.Errors].Worst)) }
 
 func (p *Postmortem) quietSummary() (what, when, outcome model.Sentence) {
 	what = words("No warning or critical alert was raised.")

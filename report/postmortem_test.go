@@ -1,0 +1,143 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+type account struct {
+	Rounds  int
+	Summary []string
+	Impact  []struct {
+		Kind, Name string
+		Count      float64
+	}
+	Incidents []struct {
+		Kind, Shard  string
+		Since, Until time.Time
+		Figures      []struct {
+			Metric                      string
+			Before, During, After, Peak float64
+			Peers                       float64 `json:"peers_during"`
+		}
+	}
+	Omitted   int `json:"incidents_omitted"`
+	Failovers []struct {
+		Gap float64 `json:"gap_bytes"`
+	}
+	Replication []struct {
+		Alone float64 `json:"seconds_without_replica"`
+	}
+	BlindSpots []string `json:"blind_spots"`
+}
+
+func (a account) impacts() map[string]float64 {
+	counts := map[string]float64{}
+	for _, in := range a.Impact {
+		counts[strings.TrimSpace(in.Kind+" "+in.Name)] = in.Count
+	}
+	return counts
+}
+
+func accountOf(t *testing.T, moments []*model.Moment) account {
+	return decode[account](t, postmortemOf(t, stream(moments), JSON))
+}
+
+func TestPostmortemCountsTheStory(t *testing.T) {
+	a := accountOf(t, story("k", "c"))
+	want := map[string]float64{"unserved_seconds": 5, "primary_silent_seconds": 5, "errors OOM": 500, "refused_commands SET": 500, "extra_misses": 4000}
+	if !maps.Equal(a.impacts(), want) {
+		t.Errorf("the impact is %v, want %v", a.impacts(), want)
+	}
+	in := a.Incidents[0]
+	if in.Kind != "bandwidth" || in.Shard != "S2" || in.Since.Sub(epoch) != 10*time.Second || in.Until.Sub(epoch) != 20*time.Second {
+		t.Errorf("the first incident is %+v", in)
+	}
+	if got := fmt.Sprintf("%v", in.Figures[0]); got != fmt.Sprint("{out_bytes ", 1001*200, 1001*20_000., 1001*200, 1001*20_000., 1000*200, "}") {
+		t.Errorf("its output was %s", got)
+	}
+	if a.Rounds != 60 || a.Failovers[0].Gap != 700 || a.Replication[2].Alone != 10 || a.Replication[0].Alone != 0 {
+		t.Errorf("the account is %+v", a)
+	}
+}
+
+func TestPostmortemIsRebuiltIdentically(t *testing.T) {
+	if !maps.Equal(outputs(t, story("k", "c")), outputs(t, story("k", "c"))) {
+		t.Error("two runs differ")
+	}
+}
+
+func TestPostmortemOfPartOfAnIncident(t *testing.T) {
+	a := accountOf(t, story("k", "c")[13:17])
+	if in := a.Incidents[0]; !in.Until.IsZero() || !strings.HasPrefix(a.Summary[2], "Not recovered") || a.impacts()["errors OOM"] != 150 {
+		t.Errorf("the account is %+v", a)
+	}
+}
+
+func TestLateRoundsAndGapsCountNothing(t *testing.T) {
+	moments := story("k", "c")
+	late := *moments[15]
+	late.Time = late.Time.Add(time.Second / 2)
+	a := accountOf(t, slices.Concat(moments[:16], []*model.Moment{&late}, moments[16:25], moments[34:]))
+	if got := a.impacts(); got["errors OOM"] != 500 || got["unserved_seconds"] != 1 || !strings.Contains(a.BlindSpots[0], "No rounds for 9s") {
+		t.Errorf("the account is %+v", a)
+	}
+}
+
+func TestPostmortemPassesOnFailure(t *testing.T) {
+	broken := errors.New("broken")
+	if _, err := NewPostmortem(func(yield func(*model.Moment, error) bool) { yield(nil, broken) }); !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := NewPostmortem(stream(nil)); err == nil {
+		t.Error("an empty period gives a report")
+	}
+}
+
+// Thousands of brief alerts must push out neither the one that mattered nor its one-round peak.
+func TestPostmortemIsBounded(t *testing.T) {
+	const rounds = 2 * maxIncidents
+	s := newScene(2, 0)
+	p, err := NewPostmortem(func(yield func(*model.Moment, error) bool) {
+		for i := range rounds {
+			alerts := []model.Alert{{ID: 10 + i, Kind: "error-burst", Severity: model.Notice, Since: s.now}}
+			if s.servers[1].replyBytes = 200; i == 333 {
+				s.servers[1].replyBytes = 50_000
+			}
+			if i >= 10 && i < 1000 {
+				alerts = append(alerts, bandwidthAlert(epoch.Add(10*time.Second), "k", "c"))
+			}
+			for j := range 2 {
+				key := model.Arg{Text: fmt.Sprint(i, ":", j), Key: true}
+				s.servers[0].log = append(s.servers[0].log, model.LogEntry{Kind: model.SlowLog, Time: s.now, Micros: 1, Command: "GET", Args: []model.Arg{key}})
+			}
+			yield(s.next(alerts...), nil)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	worst, logged := p.ranked()[0], 0
+	for _, g := range p.logs.groups {
+		logged += g.Count
+	}
+	if len(p.incidents) > maxIncidents+1 || len(p.incidents)+p.incidentsOmitted != rounds+1 || len(p.logs.groups) != maxLogGroups+1 || logged != 2*rounds {
+		t.Errorf("kept %d incidents and omitted %d; %d log entries in %d groups", len(p.incidents), p.incidentsOmitted, logged, len(p.logs.groups))
+	}
+	if c := worst.charts[0]; worst.Kind != "bandwidth" || c.top() != 1001*50_000 || len(c.Points) > studySamples+2*contextRounds+1 {
+		t.Errorf("the worst is %s, charted up to %v in %d points", worst.Kind, c.top(), len(c.Points))
+	}
+	if heat, _ := p.heat.metricMap(model.OutBytes); strings.Count(heat.Shades[heatLevels-1].Path, "M") != 1 {
+		t.Errorf("the heat map's top shade is %q, want the one spike", heat.Shades[heatLevels-1].Path)
+	}
+	if lines := strings.Count(written(t, func(b *strings.Builder) error { return p.Write(b, Markdown) }), "\n"); lines > 1000 {
+		t.Errorf("the report has %d lines", lines)
+	}
+}
