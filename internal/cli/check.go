@@ -36,6 +36,8 @@ first line in the form of a Nagios plugin's. It exits with
 	asJSON := cmd.Flags().Bool("json", false, "print one status as JSON")
 	length := glanceLength
 	cmd.Flags().Var(durationValue(&length, glanceLength, 24*time.Hour), "for", "watch for this `TIME` (default 5s)")
+	var k mask
+	k.register(cmd.Flags())
 	s := newSettings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := a.resolve(cmd.Context(), s, args)
@@ -51,7 +53,7 @@ first line in the form of a Nagios plugin's. It exits with
 		if *asJSON {
 			write = report.Status
 		}
-		if err := write(a.Stdout, last); err != nil && !errors.Is(err, syscall.EPIPE) {
+		if err := write(a.Stdout, k.moment(last)); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return err
 		}
 		return exitStatus(report.ExitCode(last))

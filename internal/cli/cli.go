@@ -38,6 +38,10 @@ func Command(w World) *cobra.Command {
 	root := a.rootCommand()
 	root.AddCommand(
 		a.checkCommand(),
+		a.snapshotCommand(),
+		a.reportCommand(),
+		a.diffCommand(),
+		a.exportCommand(),
 		a.rulesCommand(),
 		a.demoCommand(),
 	)

@@ -163,7 +163,7 @@ var (
 		"link-limit": {"rules", alerts.LinkLimit.Kind, plainName(alerts.LinkLimit.Name)},
 	}
 	// These describe one run, not a deployment or a habit.
-	commandLineOnly = []string{"config", "profile", "json", "for"}
+	commandLineOnly = []string{"config", "profile", "json", "for", "mask"}
 )
 
 func (p *configParser) setting(name string, values []string) (setting, error) {

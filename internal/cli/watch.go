@@ -21,12 +21,16 @@ type view struct {
 	json, ascii bool
 	length      time.Duration // 0 is until stopped
 	notice      string
+	mask        mask
+	listen      string
 }
 
 func (v *view) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&v.json, "json", false, "print one line of JSON each round")
 	forFlag(flags, &v.length, "stop after this `TIME`, such as 30s or 2h")
 	flags.BoolVar(&v.ascii, "ascii", false, "draw the screen with ASCII characters only")
+	v.mask.register(flags)
+	listenFlag(flags, &v.listen)
 }
 
 // monitor returns a Monitor that has yet to run.
@@ -61,21 +65,26 @@ func runFor(ctx context.Context, m *monitor.Monitor, length time.Duration, each 
 // watch shows a deployment on the screen, as tables or as JSON.
 func (a *app) watch(ctx context.Context, t *target, v view) error {
 	m := t.monitor()
+	stop, err := a.listen(v.listen, m, v.mask)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	write := report.Table
 	switch {
 	case v.json:
 		write = report.Status
 	case a.hasScreen():
-		return a.screen(ctx, m, v.length, ui.Options{Title: t.title, ASCII: v.ascii, Notice: v.notice})
+		return a.screen(ctx, m, v, ui.Options{Title: t.title, ASCII: v.ascii, Notice: v.notice})
 	}
-	return runFor(ctx, m, v.length, func(moment *model.Moment) error { return write(a.Stdout, moment) })
+	return runFor(ctx, m, v.length, func(moment *model.Moment) error { return write(a.Stdout, v.mask.moment(moment)) })
 }
 
 // screenDelay lets a refused connection or password fail without a flash of the screen.
 const screenDelay = 100 * time.Millisecond
 
 // screen runs a Monitor behind the live screen, until either ends.
-func (a *app) screen(ctx context.Context, m *monitor.Monitor, length time.Duration, options ui.Options) error {
+func (a *app) screen(ctx context.Context, m *monitor.Monitor, v view, options ui.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	starting, started := context.WithTimeout(ctx, screenDelay)
@@ -83,7 +92,7 @@ func (a *app) screen(ctx context.Context, m *monitor.Monitor, length time.Durati
 	watched := make(chan error, 1)
 	go func() {
 		defer cancel()
-		watched <- runFor(ctx, m, length, func(*model.Moment) error {
+		watched <- runFor(ctx, m, v.length, func(*model.Moment) error {
 			started()
 			return nil
 		})
@@ -91,7 +100,8 @@ func (a *app) screen(ctx context.Context, m *monitor.Monitor, length time.Durati
 	<-starting.Done()
 	var err error
 	if ctx.Err() == nil {
-		err = ui.Run(ctx, m, options)
+		source, options := v.mask.screen(m, options)
+		err = ui.Run(ctx, source, options)
 	}
 	cancel()
 	return errors.Join(err, <-watched)

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shardtop/shardtop/model"
+	"github.com/shardtop/shardtop/ui"
+)
+
+// A mask is the value of --mask. The zero mask hides nothing, and one that is on may be shared between goroutines.
+type mask struct{ *masking }
+
+type masking struct {
+	sync.Mutex
+	*model.Masker
+}
+
+func (k *mask) register(flags *pflag.FlagSet) {
+	flags.VarPF(k, "mask", "", "hide key names, client names and addresses, for sharing").NoOptDefVal = "true"
+}
+
+func (k *mask) Type() string   { return "bool" }
+func (k *mask) String() string { return strconv.FormatBool(k.on()) }
+
+func (k *mask) Set(text string) error {
+	on, err := strconv.ParseBool(text)
+	if k.masking = nil; on {
+		k.masking = &masking{Masker: model.NewMasker([]byte(rand.Text()))}
+	}
+	return err
+}
+
+func (k mask) on() bool { return k.masking != nil }
+
+func (k mask) moment(m *model.Moment) *model.Moment {
+	if !k.on() || m == nil {
+		return m
+	}
+	k.Lock()
+	defer k.Unlock()
+	return k.Moment(m)
+}
+
+func (k mask) journal(j model.Journal) model.Journal {
+	k.Lock()
+	defer k.Unlock()
+	return k.Journal(j)
+}
+
+var errMaskedRecording = errors.New("a recording keeps the real names, so none is written under --mask; " +
+	"record without it, and give --mask to report, export or diff")
+
+// screen puts the mask between a source and the screens.
+func (k mask) screen(source ui.Source, options ui.Options) (ui.Source, ui.Options) {
+	if !k.on() {
+		return source, options
+	}
+	options.Title, options.Save = "masked", func() (string, error) { return "", errMaskedRecording }
+	return &maskedSource{source: source, mask: k}, options
+}
+
+// A maskedSource does not embed its source, so that nothing new passes it unmasked.
+type maskedSource struct {
+	source ui.Source
+	mask   mask
+
+	mu                   sync.Mutex
+	latest, latestMasked *model.Moment
+}
+
+func (s *maskedSource) Latest() *model.Moment {
+	_, masked := s.both()
+	return masked
+}
+
+func (s *maskedSource) both() (plain, masked *model.Moment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if latest := s.source.Latest(); latest != s.latest {
+		s.latest, s.latestMasked = latest, s.mask.moment(latest)
+	}
+	return s.latest, s.latestMasked
+}
+
+func (s *maskedSource) At(t time.Time) (*model.Moment, error) {
+	m, err := s.source.At(t)
+	return s.mask.moment(m), err
+}
+
+func (s *maskedSource) After(t time.Time) (*model.Moment, error) {
+	m, err := s.source.After(t)
+	return s.mask.moment(m), err
+}
+
+func (s *maskedSource) Journal() model.Journal { return s.mask.journal(s.source.Journal()) }
+
+func (s *maskedSource) Log(until time.Time) []model.Logged {
+	return s.mask.journal(model.Journal{Log: s.source.Log(until)}).Log
+}
+
+// Ask turns the masked node ids back into real ones.
+func (s *maskedSource) Ask(requests ...model.Request) {
+	plain, masked := s.both()
+	if plain == nil {
+		return
+	}
+	ids := map[string]string{}
+	for i := range masked.Shards {
+		for j := range masked.Shards[i].Nodes {
+			ids[masked.Shards[i].Nodes[j].ID] = plain.Shards[i].Nodes[j].ID
+		}
+	}
+	for _, r := range requests {
+		r.Node = ids[r.Node]
+		s.source.Ask(r)
+	}
+}
+
+// Recording leaves out the path, which may hold a host's name.
+func (s *maskedSource) Recording() (string, error) {
+	if _, err := s.source.Recording(); err != nil {
+		return "", errors.New(damageNote)
+	}
+	return "", nil
+}
+
+func (s *maskedSource) Series(shard string, m model.Metric, from, to time.Time, columns int) []model.Extent {
+	return s.source.Series(shard, m, from, to, columns)
+}
+
+func (s *maskedSource) Changed() <-chan struct{}             { return s.source.Changed() }
+func (s *maskedSource) Live() bool                           { return s.source.Live() }
+func (s *maskedSource) Span() (from, to time.Time)           { return s.source.Span() }
+func (s *maskedSource) SetInterval(d time.Duration)          { s.source.SetInterval(d) }
+func (s *maskedSource) Mark(at time.Time, note string) error { return s.source.Mark(at, note) }

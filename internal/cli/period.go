@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shardtop/shardtop/model"
+	"github.com/shardtop/shardtop/monitor"
+)
+
+const timesHelp = `A TIME is 14:05, "2027-01-02 14:05", RFC 3339, "10m ago" (before the recording
+ends) or +10m (after it starts). It is in UTC unless it has a zone: "15:05 +01:00".`
+
+// A period is --from and --to, as typed.
+type period struct{ from, to string }
+
+func (p *period) register(flags *pflag.FlagSet) {
+	flags.StringVar(&p.from, "from", "", "begin at this `TIME` (default the start of the recording)")
+	flags.StringVar(&p.to, "to", "", "end at this `TIME` (default its end)")
+}
+
+// recordingArgs accepts from one to so many recordings.
+func recordingArgs(most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > most {
+			return fmt.Errorf("usage: shardtop %s, with quotes round a time that has a space; see `%s --help`", cmd.Use, cmd.CommandPath())
+		}
+		return nil
+	}
+}
+
+// A recording is an open one that has rounds.
+type recording struct {
+	*monitor.Monitor
+	start, end time.Time
+}
+
+func openRecording(path string) (recording, error) {
+	m, err := monitor.Open(path)
+	if err != nil {
+		return recording{}, err
+	}
+	start, end := m.Span()
+	if start.IsZero() {
+		return recording{}, fmt.Errorf("%s holds no whole round", path)
+	}
+	return recording{Monitor: m, start: start.UTC(), end: end.UTC()}, nil
+}
+
+// time reads a flag's time, or gives the default if the flag is empty.
+func (r recording) time(flag, text string, usual time.Time) (time.Time, error) {
+	if text == "" {
+		return usual, nil
+	}
+	t, err := model.ParseTimeIn(text, r.start, r.end)
+	if err != nil {
+		return t, fmt.Errorf("%s: %w", flag, err)
+	}
+	// Rounds are printed to the second, and so an end of 14:05:10 includes the round at 14:05:10.3.
+	if flag == "--to" && t.Nanosecond() == 0 {
+		t = t.Add(time.Second - time.Nanosecond)
+	}
+	return t, nil
+}
+
+func (r recording) outside(flag string, t time.Time) error {
+	const layout = "2006-01-02 15:04:05 MST"
+	return fmt.Errorf("%s %s is outside the recording, which runs from %s to %s; a time with no zone is in UTC",
+		flag, t.UTC().Format(layout), r.start.Format(layout), r.end.Format(layout))
+}
+
+var errBackwards = errors.New("--from is later than --to")
+
+// within returns the part of the period that the recording covers.
+func (r recording) within(p period) (from, to time.Time, err error) {
+	if from, err = r.time("--from", p.from, r.start); err != nil {
+		return from, to, err
+	}
+	switch to, err = r.time("--to", p.to, r.end); {
+	case err != nil:
+	case from.After(r.end):
+		err = r.outside("--from", from)
+	case to.Before(r.start):
+		err = r.outside("--to", to)
+	case from.After(to):
+		err = errBackwards
+	case from.Before(r.start):
+		from = r.start
+	}
+	if to.After(r.end) {
+		to = r.end
+	}
+	return from, to, err
+}
+
+type rounds = iter.Seq2[*model.Moment, error]
+
+// read yields the rounds of a period, and fails if there are none or ctx ends. It shows progress once that takes long.
+func (a *app) read(ctx context.Context, r recording, from, to time.Time, k mask) rounds {
+	return func(yield func(*model.Moment, error) bool) {
+		p := a.newProgress()
+		defer p.clear()
+		empty := true
+		for m, err := range r.Moments(from, to) {
+			if err == nil && ctx.Err() != nil {
+				err = errors.New("stopped before the end of the recording")
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			p.show(float64(m.Time.Sub(from)) / float64(max(1, to.Sub(from))))
+			if empty = false; !yield(k.moment(m), nil) {
+				return
+			}
+		}
+		if empty {
+			yield(nil, errors.New("no round was recorded in that period"))
+		}
+	}
+}
+
+// warnOfDamage tells of the stretches that could not be read.
+func (a *app) warnOfDamage(r recording) {
+	for _, damage := range r.Damage() {
+		fmt.Fprintln(a.Stderr, "shardtop:", model.Escape(damage.Error()))
+	}
+}
+
+// progress keeps one line up to date on a terminal, and elsewhere writes a line now and then.
+type progress struct {
+	*app
+	onTerminal, shown bool
+	due               time.Time
+}
+
+const (
+	terminalProgressEvery = 500 * time.Millisecond
+	loggedProgressEvery   = 5 * time.Second
+)
+
+func (a *app) newProgress() *progress {
+	_, onTerminal := terminal(a.Stderr)
+	p := &progress{app: a, onTerminal: onTerminal}
+	p.wait()
+	return p
+}
+
+func (p *progress) wait() {
+	if p.due = time.Now().Add(loggedProgressEvery); p.onTerminal {
+		p.due = time.Now().Add(terminalProgressEvery)
+	}
+}
+
+func (p *progress) show(share float64) {
+	if time.Now().Before(p.due) {
+		return
+	}
+	end := "\n"
+	if p.onTerminal {
+		end, p.shown = "\r", true
+	}
+	fmt.Fprintf(p.Stderr, "reading the recording: %2.0f%%%s", 100*share, end)
+	p.wait()
+}
+
+func (p *progress) clear() {
+	if p.shown {
+		fmt.Fprintf(p.Stderr, "%30s\r", "")
+	}
+}
