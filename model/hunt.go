@@ -192,10 +192,11 @@ func (k *Masker) hunt(h *Hunt) *Hunt {
 	}
 	h = h.withSites(func(p Site) Site { return Site{Node: k.id(p.Node), Shard: p.Shard, Addr: k.Addr(p.Addr)} })
 	key := func(b BigKey) BigKey { b.Key = k.Key(b.Key); return b }
+	pattern := func(p Pattern) Pattern { p.Pattern = k.Key(p.Pattern); return p }
 	return &Hunt{
-		Began: h.Began, Time: h.Time, Running: h.Running, HuntOptions: h.HuntOptions, Others: h.Others, Grants: h.Grants,
+		Began: h.Began, Time: h.Time, Running: h.Running, HuntOptions: h.HuntOptions, Others: pattern(h.Others), Grants: h.Grants,
 		Big: mapped(h.Big, key), Frequent: mapped(h.Frequent, key),
-		Patterns: mapped(h.Patterns, func(p Pattern) Pattern { p.Pattern = k.Key(p.Pattern); return p }),
+		Patterns: mapped(h.Patterns, pattern),
 		Tags:     mapped(h.Tags, func(t Tag) Tag { t.Tag = k.Key(t.Tag); return t }),
 		Scans: mapped(h.Scans, func(s Scan) Scan {
 			s.Failure = k.withhold(s.Failure)

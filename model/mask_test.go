@@ -64,7 +64,8 @@ func survivors(v reflect.Value, field string, found map[string]bool) {
 func TestMaskerLeavesOnlyHarmlessFields(t *testing.T) {
 	harmless := strings.Fields(`Alert.Kind Alert.Shards CommandRate.Name ErrorRate.Code Event.Kind Event.Shard HotKey.Source
 		Latency.Command LogEntry.Command LogEntry.Kind Logged.Shard Member.Group Member.Role Moment.Mode Node.State
-		Refusal.Command Request.Topic Shard.Name Suspect.Basis Suspect.Source Suspect.Type Tally.Name`)
+		Refusal.Command Request.Topic Shard.Name Suspect.Basis Suspect.Source Suspect.Type Tally.Name
+		BigKey.Type Burst.Grants HotKey.Command Hunt.Grants Pattern.Type Scan.Policy Site.Shard`)
 	var m, untouched Moment
 	fill(reflect.ValueOf(&m).Elem(), 0)
 	fill(reflect.ValueOf(&untouched).Elem(), 0)
