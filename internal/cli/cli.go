@@ -49,6 +49,10 @@ func Command(w World) *cobra.Command {
 	root.SetVersionTemplate("shardtop {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().Bool("help", false, "show this help, as a bare -h does") // keeps -h free for the host
+	root.Flags().BoolP("version", "v", false, "print the version")
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+		cmd.LocalFlags().VisitAll(plainSwitch)
+	}
 	root.SetFlagErrorFunc(flagError)
 	root.SetArgs(append([]string{}, w.Args...)) // given nil, cobra reads the process's own
 	root.SetIn(w.Stdin)

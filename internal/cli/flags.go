@@ -71,3 +71,10 @@ func pathFlag(flags *pflag.FlagSet, value *string, name, usage string) {
 func intervalFlag(flags *pflag.FlagSet, value *time.Duration) {
 	flags.VarP(durationValue(value, 50*time.Millisecond, time.Hour), "interval", "i", "the `TIME` between rounds, in seconds or with a unit (default 1)")
 }
+
+// plainSwitch hides the method for which pflag's help would write "[=true|false]" after every switch.
+func plainSwitch(f *pflag.Flag) {
+	if f.Value.Type() == "bool" {
+		f.Value = struct{ pflag.Value }{f.Value}
+	}
+}
