@@ -6,10 +6,18 @@ SERVERS ?= valkey-9.1 redis-6.2 redis-7.2 redis-8.8
 PKGS ?= ./...
 TESTFLAGS ?=
 
-.PHONY: build demo test integration lint
+.PHONY: build dist bench demo test integration lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
+
+# Archives, Debian packages and checksums, in dist/. VERSION and TARGETS are optional.
+dist:
+	@scripts/dist
+
+# BENCHFLAGS="-for 1m -parts record,exporter -profiles /tmp/prof" narrows or lengthens it.
+bench: build
+	@$(with_server) go run ./internal/bench $(BENCHFLAGS)
 
 demo: build
 	@$(with_server) bin/shardtop demo
