@@ -94,6 +94,9 @@ func particulars(a *model.Alert) []model.Sentence {
 func absences(m *model.Moment) []model.Sentence {
 	var list []model.Sentence
 	for s, n := range m.Nodes() {
+		if n == s.Primary() && n.Answering() && loading(*s) {
+			list = append(list, model.Say("{} {} is loading its data, and serves no client yet", s.Name, address(n)))
+		}
 		if n.Answering() {
 			continue
 		}
@@ -178,12 +181,15 @@ func verdictOf(m *model.Moment) verdict {
 	for i := range m.Alerts {
 		worst = max(worst, m.Alerts[i].Severity)
 	}
-	return judge(worst, partial(m) || len(m.Shards) == 0)
+	return judge(worst, partial(m) || len(m.Shards) == 0 || slices.ContainsFunc(m.Shards, loading))
 }
 
 func shardVerdict(m *model.Moment, s *model.Shard) verdict {
-	return judge(severityOn(s.Name, m.Alerts), s.Partial)
+	return judge(severityOn(s.Name, m.Alerts), s.Partial || loading(*s))
 }
+
+// loading holds for a shard that answers INFO, and yet is not well while its alert has still to open.
+func loading(s model.Shard) bool { return s.Primary().State == model.StateLoading }
 
 // severityOn is the worst that the alerts, or their effects, say of a shard.
 func severityOn(shard string, alerts []model.Alert) model.Severity {
