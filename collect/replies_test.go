@@ -139,6 +139,7 @@ var unsound = map[string]string{
 	strings.Repeat("*2\r\n", 99):   "nests",
 	strings.Repeat("*1\r\n", 99):   "nests",
 	"HTTP/1.1 400 Bad Request\r\n": "not the Valkey or Redis protocol",
+	strings.Repeat(":1\r\n", 9):    "nothing was asked",
 	":1\r\n":                       "not text",
 }
 
@@ -187,6 +188,8 @@ func TestTooManyNodesAreRefused(t *testing.T) {
 func FuzzLog(f *testing.F) {
 	f.Add(array(entry(1, words("XREAD", "COUNT", "1", "STREAMS", "a", "... (3 more arguments)"), blob("h:1"), blob("n"))))
 	f.Add(array(entry(2, words("EVAL", "x", "-9", "k")), entry(1, words("MSET", "a", "\x1b... (9 more bytes)"))))
+	f.Add(":x\r\n:1\r\n")
+	f.Add("#t\r.#t\r._\r._\r.")
 	for reply := range unsound {
 		f.Add(reply)
 	}
@@ -206,7 +209,7 @@ func FuzzLog(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer s.hangUp()
-		for _, e := range parseLog(model.SlowLog, s.do(slowlogGet.with("1"))[0].ValkeyMessage) {
+		for _, e := range parseLog(model.SlowLog, s.do(slowlogGet.with("1"), slowlogGet.with("1"))[0].ValkeyMessage) {
 			var spec commandSpec
 			if len(e.words) > 0 {
 				spec = builtInSpec(strings.ToLower(e.words[0]))

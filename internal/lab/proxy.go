@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,7 @@ type Proxy struct {
 	intact        context.Context // ends at a cut
 	cut           context.CancelFunc
 	lab           *Lab
+	accepted      atomic.Int64
 }
 
 func (n *Node) startProxy(port int) (*Proxy, error) {
@@ -35,11 +37,15 @@ func (n *Node) startProxy(port int) (*Proxy, error) {
 			if err != nil {
 				return
 			}
+			p.accepted.Add(1)
 			l.workers.Go(func() { p.serve(client, address(n.port)) })
 		}
 	})
 	return p, nil
 }
+
+// Accepted counts the connections made so far, also those that a cut closed at once.
+func (p *Proxy) Accepted() int64 { return p.accepted.Load() }
 
 // Throttle limits what the node sends; 0 lifts the limit. Connections share one
 // queue, so a small reply waits behind big ones as it does on a full link.
