@@ -103,7 +103,7 @@ func (d *document) write(w io.Writer, format Format) error {
 	case Markdown:
 		d.markdown(&b)
 	case HTML:
-		return d.html(w)
+		d.html(&b)
 	default:
 		return fmt.Errorf("no format is named %q", format)
 	}

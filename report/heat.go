@@ -107,11 +107,11 @@ func (h *heat) shown() []string {
 
 // A heatMap is laid out for SVG: each shade is one path of strokes, in a grid whose cells are 1 by 1.
 type heatMap struct {
-	Title        string
-	Shades       []shade
-	Transform    string
-	Height       float64
-	Across, Down []tick
+	Title    string
+	Shades   []shade
+	Rows     []string
+	Columns  int
+	From, To time.Time
 }
 
 type shade struct{ Class, Legend, Path string }
@@ -155,16 +155,9 @@ func (h *heat) metricMap(m model.Metric) (heatMap, bool) {
 const blank = -1
 
 func (h *heat) draw(title string, shades []shade, shadeOf func(*heatCell) int) heatMap {
-	const width, rowHeight, margin = 900, 14, 24
 	names := h.shown()
-	drawn := heatMap{
-		Title: title, Shades: shades, Height: float64(margin + rowHeight*len(names)),
-		Transform: fmt.Sprintf("scale(%g %d) translate(0 .5)", width/float64(h.columns), rowHeight),
-		Across:    timeTicks(h.origin, h.origin.Add(h.width*time.Duration(h.columns)), width, 6),
-	}
 	paths := make([][]byte, len(shades))
 	for y, name := range names {
-		drawn.Down = append(drawn.Down, tick{At: (float64(y) + 0.5) * rowHeight, Text: name})
 		start, current := 0, blank
 		for x := 0; x <= h.columns; x++ {
 			next := blank
@@ -183,5 +176,5 @@ func (h *heat) draw(title string, shades []shade, shadeOf func(*heatCell) int) h
 	for i := range shades {
 		shades[i].Path = string(paths[i])
 	}
-	return drawn
+	return heatMap{Title: title, Shades: shades, Rows: names, Columns: h.columns, From: h.origin, To: h.origin.Add(h.width * time.Duration(h.columns))}
 }

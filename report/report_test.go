@@ -172,7 +172,7 @@ func checkHTML(t *testing.T, name, text, want string) {
 			t.Errorf("%s runs or loads something in <%s>", name, n.Data)
 		}
 	}
-	if !found || strings.Contains(text, "ZgotmplZ") || strings.Contains(text, "NaN") {
+	if !found || strings.Contains(text, "%!") || strings.Contains(text, "NaN") {
 		t.Errorf("%s lacks the name as text, or has a value that could not be written", name)
 	}
 }

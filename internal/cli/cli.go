@@ -45,8 +45,7 @@ func Command(w World) *cobra.Command {
 		a.rulesCommand(),
 		a.demoCommand(),
 	)
-	root.Version = version()
-	root.SetVersionTemplate("shardtop {{.Version}}\n")
+	root.Version = version() // set no cobra template: linking text/template nearly doubles the size of the program
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().Bool("help", false, "show this help, as a bare -h does") // keeps -h free for the host
 	root.Flags().BoolP("version", "v", false, "print the version")
