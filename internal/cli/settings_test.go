@@ -97,6 +97,14 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestInvisibleCharactersAreNamed(t *testing.T) {
+	for text, want := range map[string]string{"\ninterval\u00a0= 2\n": ":2: not valid TOML: the invisible character U+00A0", "tls = true\rport = 1\r": "U+000D"} {
+		if _, err := resolved(t, nil, "--config", writeTemp(t, "config.toml", text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v; want %q", text, err, want)
+		}
+	}
+}
+
 func TestWrongFileIsRefusedBriefly(t *testing.T) {
 	for name, text := range map[string]string{
 		"too large":     strings.Repeat("#", maxTextBytes+1),

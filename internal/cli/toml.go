@@ -2,8 +2,11 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -30,7 +33,7 @@ var (
 )
 
 // parseTOML reads on past a line that is not TOML, so that one run finds every mistake.
-func parseTOML(text string) (entries []entry, mistakes []mistake) {
+func parseTOML(text string) ([]entry, []mistake) {
 	var r tomlReader
 	for text != "" && len(r.mistakes) <= maxMistakes {
 		text = r.read(text)
@@ -49,7 +52,7 @@ type tomlReader struct {
 }
 
 // read returns what follows the first line that is not TOML.
-func (r *tomlReader) read(text string) (rest string) {
+func (r *tomlReader) read(text string) string {
 	r.parser.Reset([]byte(text))
 	r.counted = 0
 	for r.parser.NextExpression() {
@@ -70,8 +73,12 @@ func (r *tomlReader) read(text string) (rest string) {
 	if len(failure.Highlight) > 0 {
 		at = int(r.parser.Range(failure.Highlight).Offset)
 	}
-	r.mistakes = append(r.mistakes, mistake{r.line(at), errSyntax})
-	_, rest, _ = strings.Cut(text[at:], "\n")
+	unread, rest, _ := strings.Cut(text[at:], "\n")
+	err := errSyntax
+	if char, _ := utf8.DecodeRuneInString(unread); unread != "" && char != '\t' && !unicode.IsPrint(char) && unread != "\r" {
+		err = fmt.Errorf("not valid TOML: the invisible character %U stands here; use plain spaces and line ends", char)
+	}
+	r.mistakes = append(r.mistakes, mistake{r.line(at), err})
 	r.newlines++
 	return rest
 }
