@@ -48,12 +48,12 @@ type track struct {
 	round *round // of the finding
 	rates bool
 
-	since, seen, criticalAt, asked, closed time.Time
-	heldSeconds, goneSeconds               float64
-	open, dipped                           bool
-	returns                                int // times that it came back soon after closing
-	id                                     int // of the line that it last led
-	told                                   *model.Alert
+	since, seen, criticalAt, asked, opened, closed time.Time
+	heldSeconds, goneSeconds                       float64
+	open, dipped                                   bool
+	returns                                        int // times that it came back soon after closing
+	id                                             int // of the line that it last led
+	told                                           *model.Alert
 }
 
 // A Judge raises the alerts of one deployment. It is not safe for concurrent use.
@@ -136,7 +136,7 @@ func (j *Judge) note(r *round, rule rule, shard string, f *finding) {
 	}
 	t.seen, t.goneSeconds = r.Time, 0
 	if !t.open && t.heldSeconds+slackSeconds >= f.hold {
-		t.open = true
+		t.open, t.opened = true, r.Time
 		if !t.closed.IsZero() {
 			t.returns++
 		}

@@ -14,11 +14,7 @@ const manyShards = 3
 
 // lines turns the open tracks into alerts, one for each cause.
 func (j *Judge) lines(active []*track, now time.Time) []model.Alert {
-	open := slices.DeleteFunc(slices.Clone(active), func(t *track) bool { return !t.open })
-	if len(open) == 0 {
-		return nil
-	}
-	roots, effects := j.fileEffects(open, now)
+	roots, effects := j.fileEffects(active, now)
 	var alerts []model.Alert
 	taken := map[int]bool{}
 	for _, line := range group(roots) {
@@ -40,12 +36,13 @@ func (j *Judge) lines(active []*track, now time.Time) []model.Alert {
 }
 
 // fileEffects returns the tracks that nothing explains, and for each of them all that it explains, however indirectly.
-func (j *Judge) fileEffects(open []*track, now time.Time) (roots []*track, effects map[*track][]*track) {
+func (j *Judge) fileEffects(active []*track, now time.Time) (roots []*track, effects map[*track][]*track) {
+	open := slices.DeleteFunc(slices.Clone(active), func(t *track) bool { return !t.open })
 	worst := map[string]*track{}
-	for _, t := range slices.Backward(open) {
+	for _, t := range slices.Backward(slices.Concat(open, active)) {
 		worst[t.kind] = t
 	}
-	causes := map[*track]*track{}
+	causes, waiting := map[*track]*track{}, map[*track]bool{}
 	root := func(t *track) *track {
 		for causes[t] != nil {
 			t = causes[t]
@@ -61,18 +58,26 @@ func (j *Judge) fileEffects(open []*track, now time.Time) (roots []*track, effec
 			candidates = append(candidates, worst[kind])
 		}
 		for _, cause := range candidates {
-			if cause != nil && cause.open && !cause.spent(now) && root(cause) != t && explains(cause, t) {
+			if cause == nil || cause.finding == nil || cause.spent(now) || root(cause) == t || !explains(cause, t) {
+				continue
+			}
+			if cause.open {
 				causes[t] = cause
 				break
 			}
+			// Its cause may be one round behind, and is worth that wait.
+			waiting[t] = t.opened.Equal(now) && t.severity < model.Critical
 		}
 	}
 	effects = map[*track][]*track{}
+	for t := range causes {
+		delete(waiting, root(t)) // its effects may be showing already
+	}
 	for _, t := range open {
 		switch cause := root(t); {
 		case cause != t:
 			effects[cause] = append(effects[cause], t)
-		case !t.spent(now):
+		case !t.spent(now) && !waiting[t]:
 			roots = append(roots, t)
 		}
 	}
@@ -172,7 +177,7 @@ func (t *track) tell() model.Alert {
 func addEffect(cause *model.Alert, effect model.Alert) {
 	if cause.Kind == Resharding {
 		effect.Severity = model.Notice
-	} else if effect.Shard() == cause.Shard() {
+	} else if effect.Shard() == cause.Shard() && effect.Kind != ErrorBurst { // a failing command is a victim
 		for _, s := range effect.Suspects {
 			if !slices.ContainsFunc(cause.Suspects, func(known model.Suspect) bool { return known.Type == s.Type }) {
 				cause.Suspects = append(slices.Clip(cause.Suspects), s)

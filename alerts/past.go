@@ -10,7 +10,7 @@ import (
 
 // A memory is what is kept of a shard between rounds.
 type memory struct {
-	usualOps, usualOut, usualReply, usualEvictions, usualHits, usualMisses, usualBlocked usual
+	usualOps, usualKeys, usualOut, usualReply, usualEvictions, usualHits, usualMisses, usualBlocked usual
 
 	recalled    bool
 	log         []model.Logged // recent entries, oldest first
@@ -107,7 +107,12 @@ func (s *shard) learn() {
 		}
 		return 0
 	}
-	s.usualOps.learn(s.measures[demand], seconds, max(slow(HotShard, troubledSeconds), slow(LoadSurge, usualSeconds)))
+	if s != s.round.quiet {
+		s.usualOps.learn(s.measures[demand], seconds, max(slow(HotShard, troubledSeconds), slow(LoadSurge, usualSeconds)))
+	}
+	if s != s.round.emptied {
+		s.usualKeys.learn(s.measures[keys], seconds, slow(KeySkew, troubledSeconds))
+	}
 	s.usualOut.learn(s.measures[bytesOut], seconds, slow(Bandwidth, troubledSeconds))
 	s.usualReply.learn(s.replyBytes(), seconds, slow(Bandwidth, troubledSeconds))
 	s.usualEvictions.learn(s.measures[evictions], seconds, slow(EvictionStorm, troubledSeconds))

@@ -93,7 +93,9 @@ func replicaLag(s *shard) *finding {
 		return nil
 	}
 	f := s.warning(n, lag, model.LagSeconds, model.LagBytes)
-	f.hold = min(f.hold, 1) // the lag has lasted already
+	if !n.Lag.AtLeast {
+		f.hold = 0 // it was seen to last
+	}
 	f.criticalIf(lag >= farBehind*s.limit(lagSeconds) && len(s.Replicas()) == 1)
 	f.follows = []string{NodeDown, NodeStalled, BusyScript, ReplicaLink, CPUSaturated, Bandwidth}
 	f.explainWith = func(v *verdict) {

@@ -20,6 +20,7 @@ type round struct {
 	sorted   [numMeasures]struct{ raw, perSlot []float64 }
 
 	ownedSlots, unservedSlots int
+	quiet, emptied            *shard // see fallen
 }
 
 // A shard is one shard of a round, with what is remembered of it.
@@ -79,6 +80,8 @@ func (j *Judge) newRound(m *model.Moment) *round {
 		}
 	}
 	r.remember()
+	r.quiet = r.fallen(demand, func(s *shard) *usual { return &s.usualOps })
+	r.emptied = r.fallen(keys, func(s *shard) *usual { return &s.usualKeys })
 	return r
 }
 
@@ -99,7 +102,26 @@ func (s *shard) lookups() float64 { return s.Values[model.Hits] + s.Values[model
 
 // compared says whether the shard has peers by a measure. Outside a cluster, shards are separate data sets.
 func (s *shard) compared(m measure) bool {
-	return s.round.Mode == model.Cluster && s.slots > 0 && model.Known(s.measures[m])
+	fallen := s.round.quiet
+	if m == keys || m == dataBytes {
+		fallen = s.round.emptied
+	}
+	return s.round.Mode == model.Cluster && s.slots > 0 && model.Known(s.measures[m]) && s != fallen
+}
+
+// fallen returns the one shard that is at under half its usual while no other is, if there is one. It is no measure
+// for them: of three shards, it would make the other two look hot. Of two, it is all that a risen one has.
+func (r *round) fallen(m measure, past func(*shard) *usual) (fallen *shard) {
+	for i := range r.shards {
+		s := &r.shards[i]
+		switch now, usual := s.measures[m], past(s).value(); {
+		case now < usual/2 && fallen == nil:
+			fallen = s
+		case now < usual/2, now > 1.5*usual && len(r.shards) == 2:
+			return nil
+		}
+	}
+	return fallen
 }
 
 // peers returns the lower median of the other shards, or NaN if there are none. A median of all the shards would

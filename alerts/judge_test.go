@@ -1,0 +1,393 @@
+package alerts
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+func cluster(shards int) *world {
+	w := newWorld(shards, labSize, time.Second)
+	w.run(5, nil)
+	return w
+}
+
+// only returns the one alert of a list, which must be of a kind and say some words.
+func only(t *testing.T, list []model.Alert, kind string, says ...string) model.Alert {
+	t.Helper()
+	if len(list) != 1 || list[0].Kind != kind {
+		t.Fatalf("want one %s, got\n%s", kind, Describe(list))
+	}
+	for _, words := range says {
+		if !strings.Contains(Describe(list), words) {
+			t.Errorf("%q is not in\n%s", words, Describe(list))
+		}
+	}
+	return list[0]
+}
+
+func none(t *testing.T, list []model.Alert) {
+	t.Helper()
+	if len(list) > 0 {
+		t.Fatalf("want nothing, got\n%s", Describe(list))
+	}
+}
+
+func TestHolds(t *testing.T) {
+	w := cluster(3)
+	w.run(2, hotKey)
+	w.run(10, nil)
+	none(t, w.warnings())
+
+	began := w.now
+	none(t, w.run(2, hotKey))
+	a := only(t, w.run(1, hotKey), HotShard, "culprit-svc")
+	if !a.Since.Equal(began) {
+		t.Errorf("since %v, but it began at %v", a.Since, began)
+	}
+	only(t, w.run(4, nil), HotShard)
+	none(t, w.run(1, nil))
+}
+
+func TestNoFlapping(t *testing.T) {
+	t.Run("at the threshold", func(t *testing.T) {
+		w := cluster(3)
+		w.run(5, hotKey)
+		w.run(300, func(w *world) { w.victim().read("get", w.ops, 1, 200) })
+		only(t, w.warnings(), HotShard)
+	})
+	t.Run("every other second", func(t *testing.T) {
+		w := cluster(3)
+		for range 30 {
+			w.run(1, hotKey)
+			w.run(1, nil)
+		}
+		only(t, w.warnings(), HotShard)
+	})
+	t.Run("a job every half minute", func(t *testing.T) {
+		w := cluster(3)
+		for range 20 {
+			w.run(5, hotKey)
+			w.run(25, nil)
+		}
+		if n := len(w.warnings()); n > 4 {
+			t.Errorf("%d incidents", n)
+		}
+		none(t, w.run(80, nil))
+	})
+}
+
+func TestAFastPollSeesSparseCalls(t *testing.T) {
+	w := newWorld(3, labSize, 100*time.Millisecond)
+	only(t, w.run(5, func(w *world) {
+		if w.now.UnixMilli()%400 == 0 {
+			w.victim().read("smembers", 10, 40_000, 0)
+		}
+	}), CostlyCommand, "SMEMBERS", "40ms a call")
+}
+
+func TestTheFiguresOfAPartialLastRoundDoNotRemain(t *testing.T) {
+	w := cluster(3)
+	peak := only(t, w.run(5, hotKey), HotShard).Summary.String()
+	w.run(1, func(w *world) { w.victim().read("get", 1.3*w.ops, 1, 200) })
+	w.run(10, nil)
+	only(t, w.warnings(), HotShard, peak)
+}
+
+func TestUnknownDoesNotCloseAnAlert(t *testing.T) {
+	w := cluster(3)
+	w.run(5, hotKey)
+	open := w.run(15, func(w *world) { w.victim().fault = model.Silent })
+	if len(open) != 2 || open[0].Kind != NodeStalled || open[1].Kind != HotShard {
+		t.Error(Describe(open))
+	}
+}
+
+func TestTwoHotShardsOfThree(t *testing.T) {
+	open := cluster(3).run(5, func(w *world) {
+		hotKey(w)
+		w.shards[0][0].read("get", 5*w.ops, 1, 200)
+	})
+	if len(open) != 2 || open[0].Shard() != "S1" || open[1].Shard() != "S3" {
+		t.Error(Describe(open))
+	}
+}
+
+func TestOneFallenShardDoesNotMakeTheOthersStandOut(t *testing.T) {
+	for _, shards := range []int{2, 3} {
+		w := cluster(shards)
+		emptied := func(w *world) {
+			clear(w.victim().calls)
+			w.victim().keys, w.victim().gauges["used_memory"] = 0, mebibyte
+		}
+		w.run(600, emptied)
+		none(t, w.warnings())
+		open := w.run(5, func(w *world) {
+			emptied(w)
+			w.shards[0][0].read("get", 5*w.ops, 1, 200)
+		})
+		if only(t, open, HotShard).Shards[0] != "S1" {
+			t.Error(Describe(open))
+		}
+	}
+}
+
+func TestManyShardsAreOneLine(t *testing.T) {
+	w := cluster(99)
+	keysOn := func(shards int) func(*world) {
+		return func(w *world) {
+			for i, shard := range w.shards[:shards] {
+				shard[0].read("keys", 50, 3000+20*float64(i), 0)
+			}
+		}
+	}
+	a := only(t, w.run(5, keysOn(99)), CostlyCommand, "On 99 shards: S99 ", "S98, S97, S96 and 95 more")
+	asked := map[string]bool{}
+	for _, r := range w.requests {
+		asked[r.Node] = true
+	}
+	if len(a.Shards) != 99 || len(a.Nodes) != 99 || len(asked) != askedPerKind {
+		t.Errorf("%d shards, %d nodes, %d asked", len(a.Shards), len(a.Nodes), len(asked))
+	}
+	only(t, w.run(10, keysOn(2)), CostlyCommand, "On 2 shards")
+	only(t, w.warnings(), CostlyCommand)
+}
+
+func TestHarmRanksAboveSkew(t *testing.T) {
+	w := cluster(5)
+	w.run(5, hotKey)
+	open := w.run(5, func(w *world) {
+		hotKey(w)
+		w.shards[0][0].refuse("mget", "CROSSSLOT", 100)
+		w.shards[1][0].fault = model.Busy
+	})
+	var kinds []string
+	for _, a := range open {
+		kinds = append(kinds, a.Kind)
+	}
+	if !slices.Equal(kinds, []string{BusyScript, ErrorBurst, HotShard}) {
+		t.Error(kinds)
+	}
+}
+
+func TestAFailoverIsOneIncident(t *testing.T) {
+	w := cluster(3)
+	only(t, w.run(15, killPrimary), NodeDown, "CRIT", "no failover yet", "CLUSTER FAILOVER FORCE", "slots-unserved")
+	only(t, w.run(15, failOver), NodeDown, "WARN", "former primary", "took over 14s ago", "no-replica")
+	only(t, w.warnings(), NodeDown)
+}
+
+func TestAnIncidentStaysOneAsItWorsens(t *testing.T) {
+	w := cluster(3)
+	used := 70.0
+	only(t, w.run(8, func(w *world) {
+		used++
+		fill(w, used, "noeviction")
+	})[:1], MemoryPressure, "full in about")
+	w.run(5, func(w *world) {
+		fill(w, 100, "noeviction")
+		w.victim().refuse("set", "OOM", 500)
+	})
+	only(t, w.warnings()[:1], OutOfMemory)
+}
+
+func TestAReshardDoesNotHideAHotKey(t *testing.T) {
+	open := cluster(3).run(5, func(w *world) {
+		hotKey(w)
+		w.victim().Moving, w.shards[0][0].Moving = 1, 1
+	})
+	if len(open) != 2 || open[0].Kind != HotShard || len(open[1].Shards) != 2 {
+		t.Error(Describe(open))
+	}
+}
+
+func TestSlotsThatMoveAtOnce(t *testing.T) {
+	w := cluster(2)
+	w.weights = []float64{1.125, 0.875}
+	only(t, w.run(1, nil), Resharding, "S1 from 8192 to 9216, S2 from 8192 to 7168")
+	none(t, w.run(5, nil))
+}
+
+func TestMassExpiry(t *testing.T) {
+	w := cluster(5)
+	expired := func(w *world) {
+		w.everyPrimary(func(s *server) {
+			s.keys *= 0.18
+			s.miss(0.82)
+		})
+	}
+	w.run(1, func(w *world) {
+		expired(w)
+		w.everyPrimary(func(s *server) { s.counters["expired_keys"] = 0.82 * w.keys })
+	})
+	only(t, w.run(600, expired), HitRatioDrop, "On 5 shards", "after 82% of its keys expired", "jitter")
+}
+
+func TestOneLongCall(t *testing.T) {
+	del := func(w *world) { w.victim().log = logged(model.SlowLog, "DEL", "followers:1", 400_000) }
+	w := cluster(3)
+	only(t, w.run(1, del), CostlyCommand, "WARN", "stopped for 400ms by DEL followers:1", "UNLINK")
+	none(t, w.run(10, nil))
+
+	t.Run("without a slow log", func(t *testing.T) {
+		only(t, cluster(1).run(1, func(w *world) { w.victim().read("del", 1, 400_000, 0) }), CostlyCommand, "by DEL", "UNLINK")
+	})
+	t.Run("just before the start", func(t *testing.T) {
+		only(t, newWorld(3, labSize, time.Second).run(0, del), CostlyCommand, "NOTE", "before shardtop started")
+	})
+	t.Run("long before the start", func(t *testing.T) {
+		none(t, newWorld(3, labSize, time.Second).run(5, func(w *world) {
+			del(w)
+			w.victim().log[0].Time = w.now.Add(-time.Hour)
+		}))
+	})
+}
+
+func TestOnlyClusterShardsArePeers(t *testing.T) {
+	w := newWorld(3, labSize, time.Second)
+	w.mode = model.Sentinel
+	w.run(5, nil)
+	only(t, w.run(5, hotKey), LoadSurge, "NOTE", "its usual load")
+}
+
+func TestLinkLimit(t *testing.T) {
+	config := Defaults()
+	if err := config.Set(LinkLimit, 200*megabit); err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(3, labSize, time.Second)
+	w.restartMonitor(config)
+	sendAll := func(bytes float64) func(*world) {
+		return func(w *world) { w.everyPrimary(func(s *server) { s.counters["total_net_output_bytes"] = bytes }) }
+	}
+	none(t, w.run(5, sendAll(19e6)))
+	only(t, w.run(5, sendAll(21e6)), Bandwidth, "WARN", "84% of its link")
+	only(t, w.run(5, sendAll(24.5e6)), Bandwidth, "CRIT")
+}
+
+func TestTroublesOfTheWholeCluster(t *testing.T) {
+	only(t, cluster(3).run(5, func(w *world) { w.victim().Slots[0].Last -= 100 }), SlotsUnserved, "No shard owns 100 slots")
+	only(t, cluster(3).run(5, func(w *world) { w.victim().Suspected = true }), SplitView, "answers here")
+	only(t, cluster(3).run(5, func(w *world) { w.extra = []model.Member{{ID: "abc"}} }), LeftoverNode, "CLUSTER FORGET abc")
+	only(t, cluster(3).run(5, func(w *world) {
+		a, b := w.shards[0][0].ID, w.shards[1][0].ID
+		w.disputes = []model.Dispute{{Witnesses: [2]string{a, b}, Owners: [2]string{a, ""}, FirstSlot: 7, Slots: 2}}
+	}), SplitView, "10.0.1.1:6379 gives slot 7 to 10.0.1.1:6379, and 10.0.2.1:6379 to nobody")
+}
+
+func TestRequestsGoToTheAffectedNodeAndSlowDown(t *testing.T) {
+	w := cluster(5)
+	if w.requests != nil {
+		t.Errorf("asked %v of a healthy cluster", w.requests)
+	}
+	none(t, w.run(1, hotKey))
+	if len(w.requests) == 0 || slices.ContainsFunc(w.requests, func(r model.Request) bool { return r.Node != w.victim().ID }) {
+		t.Errorf("asked %v while pending", w.requests)
+	}
+	w.run(30, hotKey)
+	asked := 0
+	for range 60 {
+		only(t, w.run(1, hotKey), HotShard, "culprit-svc")
+		asked += min(1, len(w.requests))
+	}
+	if asked != 6 {
+		t.Errorf("asked in %d rounds of a minute", asked)
+	}
+}
+
+func TestNamesStayOutOfTheWords(t *testing.T) {
+	for _, in := range incidents {
+		for _, a := range cluster(3).run(5, in.trouble) {
+			sentences := []model.Sentence{a.Summary, a.Next, a.Unseen, {{Text: a.Rule}}}
+			for _, s := range a.Suspects {
+				sentences = append(sentences, s.Line())
+			}
+			for _, part := range slices.Concat(sentences...) {
+				for _, name := range []string{"10.0.", "10.9.", "culprit", "global", ":1", "cart:"} {
+					if part.Kind == model.WordsPart && strings.Contains(part.Text, name) {
+						t.Errorf("%s: masking would miss %q", in.name, part.Text)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestConfig(t *testing.T) {
+	config := Defaults()
+	for value, name := range map[float64]setting{-1: hotFloor, math.Inf(1): hotFloor, 101: cpuPercent, 1: hotRatio} {
+		if config.Set(Thresholds[name], value) == nil {
+			t.Errorf("%v was taken for %s", value, Thresholds[name].Name)
+		}
+	}
+	if err := config.SwitchOff("hot"); err == nil || !strings.Contains(err.Error(), HotShard) {
+		t.Errorf("an unknown kind gives %v", err)
+	}
+	if err := config.Set(Thresholds[hotRatio], 10); err != nil || config.Get(Thresholds[hotRatio]) != 10 {
+		t.Fatal(err)
+	}
+	if err := config.SwitchOff(" Node-Stalled "); err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(3, labSize, time.Second)
+	w.restartMonitor(config)
+	none(t, w.run(10, func(w *world) {
+		hotKey(w)
+		w.shards[0][0].fault = model.Silent
+	}))
+}
+
+func TestTheRunbookHasEveryKindAndThreshold(t *testing.T) {
+	page, err := os.ReadFile("../docs/alerts.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range Kinds {
+		if !strings.Contains(string(page), "\n### "+kind+"\n") || !slices.ContainsFunc(rules(), func(r rule) bool { return r.kind == kind }) {
+			t.Errorf("%s lacks a section or a rule", kind)
+		}
+	}
+	for _, th := range Thresholds {
+		if row := fmt.Sprintf("| `%s` | `%s` | %s | %s |\n", th.Kind, th.Name, th.Unit.Format(th.Default), th.Help); !strings.Contains(string(page), row) {
+			t.Errorf("the page lacks %s", row)
+		}
+	}
+}
+
+func BenchmarkJudge(b *testing.B) {
+	for _, nodes := range []int{100, 1000} {
+		for _, c := range []struct {
+			name    string
+			trouble func(*world)
+		}{
+			{"healthy", nil},
+			{"one hot shard", hotKey},
+			{"every shard in trouble", func(w *world) {
+				w.everyPrimary(func(s *server) {
+					s.read("keys", 300, 3000, 0)
+					s.refuse("mget", "CROSSSLOT", w.ops)
+					s.miss(0.9)
+				})
+			}},
+		} {
+			b.Run(fmt.Sprintf("%d nodes/%s", nodes, c.name), func(b *testing.B) {
+				w := newWorld(nodes/2, hugeSize, time.Second)
+				if open := w.run(5, c.trouble); (len(open) > 0) != (c.trouble != nil) {
+					b.Fatal(Describe(open))
+				}
+				m := w.moment(c.trouble)
+				b.ReportAllocs()
+				for b.Loop() {
+					w.judge.Judge(m)
+					m.Time = m.Time.Add(time.Second)
+				}
+			})
+		}
+	}
+}
