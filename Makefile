@@ -6,7 +6,7 @@ SERVERS ?= valkey-9.1 redis-6.2 redis-7.2 redis-8.8
 PKGS ?= ./...
 TESTFLAGS ?=
 
-.PHONY: build dist bench demo test integration lint
+.PHONY: build dist bench demo test integration lint drills
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
@@ -34,6 +34,14 @@ integration:
 		server=$$(scripts/tool $$name); \
 		SHARDTOP_SERVER="$$server" go test -count=1 $(TESTFLAGS) $$pkgs; \
 	done
+
+# Stages incidents and healthy controls on real servers, and scores the alerts.
+DRILLS ?= all
+SEED ?= 1
+BURSTY ?= 30s
+drills:
+	@$(with_server) cd alerts && go test -count=1 -timeout 2h -parallel 2 -run TestScorecard \
+		-drills $(DRILLS) -seed $(SEED) -bursty $(BURSTY) $(TESTFLAGS)
 
 lint:
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' $(PKGS))) && test -z "$$files" || \
