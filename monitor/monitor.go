@@ -34,7 +34,12 @@ func Open(path string) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Monitor{recording: recording, path: path, cursor: recording.NewCursor(), journal: recording.Journal()}, nil
+	return Replay(path, recording), nil
+}
+
+// Replay returns a Monitor over a recording that came from path, which may be "".
+func Replay(path string, recording *record.Recording) *Monitor {
+	return &Monitor{recording: recording, path: path, cursor: recording.NewCursor(), journal: recording.Journal()}
 }
 
 // Live reports whether the Moments come from servers.

@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"math"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,8 @@ func same[T any](t *testing.T, what string, live, replayed T) {
 		t.Fatalf("%s differs (-live +replayed):\n%s", what, diff)
 	}
 }
+
+var keep = flag.String("keep", "", "save the recording to this `path`, as the sample of a new format in record/testdata")
 
 var errEnough = errors.New("enough")
 
@@ -103,6 +106,11 @@ func TestReplayEqualsLive(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "saved.rec")
 	if err := live.Save(saved); err != nil {
 		t.Fatal(err)
+	}
+	if *keep != "" {
+		if err := live.Save(*keep); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if !slices.ContainsFunc(live.Log(last.Time), func(e model.Logged) bool { return strings.HasSuffix(strings.Join(e.Keys(), ""), binaryKey) }) {
 		t.Fatal("the binary key was not logged")

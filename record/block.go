@@ -83,6 +83,9 @@ func (s span) cut(n int64) (first, rest span) {
 
 func (s span) read() ([]byte, error) {
 	data := make([]byte, s.size())
+	if len(data) == 0 {
+		return nil, nil
+	}
 	if n, err := s.src.ReadAt(data, s.start); n < len(data) {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 // A few bytes can name a long line or a layout of many numbers, so what they stand for is limited too.
 const (
 	maxTableBytes   = 128 << 20 // of a segment's texts, layouts and forecasts
+	maxLayoutBytes  = 8 << 20
 	maxBlockNumbers = 4 << 20
 	maxSamples      = 1 << 16 // in a round
 	entryBytes      = 128     // charged for any entry of a table
@@ -120,7 +121,7 @@ func (d *decoder) sample(s *model.Sample, roundMicros int64) {
 	encoded, inTable := d.text()
 	if rest := d.rests[encoded]; rest != nil {
 		*s = *rest
-	} else if d.decode([]byte(encoded), s); inTable {
+	} else if d.decode([]byte(encoded), s); inTable && len(s.Log) == 0 {
 		d.rests[encoded] = new(*s)
 	}
 	node := d.node(id)
@@ -155,7 +156,9 @@ func (d *decoder) layout() {
 	for lines := d.count(); lines > 0 && d.err == nil; lines-- {
 		line, _ := d.text()
 		d.hold(len(line))
-		blank.WriteString(line)
+		if blank.WriteString(line); blank.Len() > maxLayoutBytes {
+			d.fail(errTooLarge)
+		}
 	}
 	if d.hold(entryBytes * 32); d.err == nil {
 		d.layouts = append(d.layouts, model.ParseInfo(blank.String(), nil))

@@ -31,24 +31,46 @@ func Open(path string) (*Recording, error) {
 	}
 	r := new(Recording)
 	for _, name := range paths {
-		whole, err := body(name)
-		if errors.Is(err, errNotRecording) && name != path {
+		whole, err := fileBody(name)
+		if name != path && (errors.Is(err, errNotRecording) || errors.Is(err, fs.ErrNotExist)) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		sealed, unsealed, err := hop(whole)
-		if err != nil {
+		if err := r.add(whole); err != nil {
 			return nil, err
 		}
-		before := len(r.segments)
-		for i, s := range unsealed {
-			r.salvage(s, before)
-			if i < len(sealed) {
-				r.segments = append(r.segments, sealed[i])
-			}
+	}
+	return r.ordered(path)
+}
+
+// Load is Open for a recording in memory.
+func Load(name string, data []byte) (*Recording, error) {
+	r := new(Recording)
+	whole, err := body(name, memory(data))
+	if err == nil {
+		err = r.add(whole)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.ordered(name)
+}
+
+// add indexes the body of one file.
+func (r *Recording) add(whole span) error {
+	sealed, unsealed, err := hop(whole)
+	first := len(r.segments)
+	for i, s := range unsealed {
+		r.salvage(s, first)
+		if i < len(sealed) {
+			r.segments = append(r.segments, sealed[i])
 		}
 	}
+	return err
+}
+
+func (r *Recording) ordered(path string) (*Recording, error) {
 	if len(r.segments) == 0 {
 		if len(r.damage) > 0 {
 			return nil, fmt.Errorf("%q is damaged, and holds no whole round", path)
@@ -82,13 +104,16 @@ func files(path string) ([]string, error) {
 	return paths, err
 }
 
-// body checks a file's first line, and returns the rest.
-func body(path string) (span, error) {
+func fileBody(path string) (span, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return span{}, err
 	}
-	whole := span{src: file(path), end: info.Size()}
+	return body(path, span{src: file(path), end: info.Size()})
+}
+
+// body checks a file's first line, and returns the rest.
+func body(path string, whole span) (span, error) {
 	first, _ := whole.cut(int64(len(header)) + 8)
 	start, err := first.read()
 	if err != nil {

@@ -44,11 +44,12 @@ const closePatience = 5 * time.Second
 // Checkpoint, Append and Close are for one goroutine.
 type Recorder struct {
 	*Recording
-	encoder  encoder
-	summary  summarizer
-	open     *pending // the segment being added to, or nil
-	samples  int      // in it
-	maxBytes int
+	encoder encoder
+	summary summarizer
+	open    *pending // the segment being added to, or nil
+	samples int      // in it
+
+	maxBytes, maxHeldBytes int // of a segment, and of the queue
 
 	wake chan struct{}
 	done chan struct{}
@@ -69,7 +70,9 @@ type pending struct {
 
 // NewRecorder starts a recording in memory.
 func NewRecorder() *Recorder {
-	return &Recorder{Recording: new(Recording), encoder: encoder{compressor: newCompressor()}, maxBytes: segmentBytes}
+	return &Recorder{
+		Recording: new(Recording), encoder: encoder{compressor: newCompressor()}, maxBytes: segmentBytes, maxHeldBytes: memoryBytes,
+	}
 }
 
 // StoreIn sends the recording to a store, which Close closes. It must come before the first round.
@@ -150,7 +153,7 @@ func (r *Recorder) publish(data []byte, s segment) {
 	for _, p := range r.queue {
 		held += len(p.data)
 	}
-	for ; held > memoryBytes && len(r.queue) > 2; r.queue = slices.Delete(r.queue, 0, 1) {
+	for ; held > r.maxHeldBytes && len(r.queue) > 2; r.queue = slices.Delete(r.queue, 0, 1) {
 		held -= len(r.queue[0].data)
 		if i, ok := r.find(r.queue[0].fromMicros); ok {
 			r.segments = slices.Delete(r.segments, i, i+1)

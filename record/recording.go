@@ -192,28 +192,30 @@ func (r *Recording) plot(s *segment, metric model.Metric) *plot {
 	return p
 }
 
-// Mark adds a note to the end of the file that holds the time.
+// Mark adds a note to the recording, and to the end of the file that holds its time.
 func (r *Recording) Mark(mark model.Mark) error {
-	s, ok := r.segmentAt(mark.Time)
-	path, inFile := s.rounds.src.(file)
-	if !ok || !inFile {
-		return errNoRounds
-	}
-	f, err := os.OpenFile(string(path), os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return fmt.Errorf("cannot add a mark: %w", err)
-	}
-	defer f.Close()
-	if !claim(f) {
-		return fmt.Errorf("cannot add a mark: %q is still being recorded", path)
-	}
-	if _, err := f.Write(appendMark(nil, mark)); err != nil {
-		return fmt.Errorf("cannot add a mark: %w", err)
+	s, _ := r.segmentAt(mark.Time)
+	if path, inFile := s.rounds.src.(file); inFile {
+		if err := path.append(appendMark(nil, mark)); err != nil {
+			return fmt.Errorf("cannot add a mark: %w", err)
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.marks = append(r.marks, mark)
 	return nil
+}
+
+func (path file) append(data []byte) error {
+	f, err := os.OpenFile(string(path), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	if !claim(f) {
+		return errors.Join(fmt.Errorf("%q is still being recorded", path), f.Close())
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
 }
 
 func appendMark(dst []byte, mark model.Mark) []byte {

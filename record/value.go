@@ -32,7 +32,35 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// maxElements bounds all the arrays of a value together. The library bounds only each, and an element of one byte
+// can stand for a struct of hundreds.
+const maxElements = 1 << 19
+
+// elements adds up the lengths of the arrays in well-formed CBOR.
+func elements(data []byte) (count int) {
+	const byteString, textString, array = 2, 3, 4
+	for len(data) > 0 {
+		major, n, width := data[0]>>5, int(data[0]&31), 0
+		if n >= 24 {
+			width, n = 1<<(n-24), 0
+		}
+		for _, b := range data[1 : 1+width] {
+			n = n<<8 | int(b)
+		}
+		switch data = data[1+width:]; major {
+		case byteString, textString:
+			data = data[n:]
+		case array:
+			count += n
+		}
+	}
+	return count
+}
+
 func unmarshal(data []byte, into any) error {
+	if len(data) > maxElements && fromCBOR.Wellformed(data) == nil && elements(data) > maxElements {
+		return errTooLarge
+	}
 	if fromCBOR.Unmarshal(data, into) != nil || !settle(reflect.ValueOf(into)) {
 		return errMalformed
 	}
