@@ -28,6 +28,7 @@ type live struct {
 	deriver   model.Deriver
 	recorder  *record.Recorder
 	changed   chan struct{}
+	unwatched bool
 	marks     []model.Mark // for the next round; under the Monitor's lock
 }
 
@@ -43,6 +44,9 @@ func NewLive(c Collector, judge Judge) *Monitor {
 // RecordTo makes Run, which must follow, write every round to a store and close that at its end. A failure to
 // write does not end the run: Recording reports it.
 func (m *Monitor) RecordTo(store record.Store) { m.live.recorder.StoreIn(store) }
+
+// Unwatched spares Run, which must follow, the history and the journal that only a screen needs.
+func (m *Monitor) Unwatched() { m.live.unwatched = true }
 
 // RecordedBytes returns how much has gone to the store.
 func (m *Monitor) RecordedBytes() int64 {
@@ -96,8 +100,10 @@ func (m *Monitor) round(f *model.Frame) *model.Moment {
 
 	m.mu.Lock()
 	m.latest = moment
-	m.history.Add(moment)
-	m.journal.Add(moment)
+	if !l.unwatched {
+		m.history.Add(moment)
+		m.journal.Add(moment)
+	}
 	m.mu.Unlock()
 	select {
 	case l.changed <- struct{}{}:

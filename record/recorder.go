@@ -159,7 +159,7 @@ func (r *Recorder) publish(data []byte, s segment) {
 			r.segments = slices.Delete(r.segments, i, i+1)
 		}
 		if r.wake != nil && r.storeErr == nil {
-			r.storeErr = errSlowDisk
+			r.storeErr = ErrSlowDisk
 		}
 	}
 	select {
@@ -168,7 +168,8 @@ func (r *Recorder) publish(data []byte, s segment) {
 	}
 }
 
-var errSlowDisk = errors.New("the disk is too slow, and rounds have been dropped")
+// ErrSlowDisk says that a Store is too far behind, though it has not failed.
+var ErrSlowDisk = errors.New("the disk is too slow, and rounds have been dropped")
 
 // Status returns the path of the recording, or "" if there is none, the bytes that have gone there, and why the
 // latest rounds have not.

@@ -128,7 +128,7 @@ func TestAHungDiskStallsNothingAndMemoryStaysBounded(t *testing.T) {
 		held += s.rounds.size() + s.summary.size()
 	}
 	from, to := tp.Span()
-	if _, _, err := tp.Status(); !errors.Is(err, errSlowDisk) || held > 100<<10 || !from.After(tp.timeOf(0)) || !to.Equal(tp.timeOf(299)) {
+	if _, _, err := tp.Status(); !errors.Is(err, ErrSlowDisk) || held > 100<<10 || !from.After(tp.timeOf(0)) || !to.Equal(tp.timeOf(299)) {
 		t.Errorf("holds %d bytes from %v to %v, with %v", held, from, to, err)
 	}
 	close(disk.hang)

@@ -39,6 +39,8 @@ func Command(w World) *cobra.Command {
 	root.AddCommand(
 		a.checkCommand(),
 		a.snapshotCommand(),
+		a.recordCommand(),
+		a.replayCommand(),
 		a.reportCommand(),
 		a.diffCommand(),
 		a.exportCommand(),

@@ -27,16 +27,20 @@ replication and blind spots. The HTML is one file with charts and a heat map.
 	}
 	o := outputFlags(cmd, report.Markdown, report.HTML, report.JSON, report.Text)
 	a.readRounds(cmd, o, func(w io.Writer, r recording, moments rounds) error {
-		p, err := report.NewPostmortem(moments)
-		if err != nil {
-			return err
-		}
-		if len(r.Damage()) > 0 {
-			p.Notes = []string{damageNote}
-		}
-		return p.Write(w, o.format())
+		return postmortem(w, o.format(), r, moments)
 	})
 	return cmd
+}
+
+func postmortem(w io.Writer, format report.Format, r recording, moments rounds) error {
+	p, err := report.NewPostmortem(moments)
+	if err != nil {
+		return err
+	}
+	if len(r.Damage()) > 0 {
+		p.Notes = []string{damageNote}
+	}
+	return p.Write(w, format)
 }
 
 func (a *app) exportCommand() *cobra.Command {

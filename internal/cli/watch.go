@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -23,14 +24,29 @@ type view struct {
 	notice      string
 	mask        mask
 	listen      string
+	noRecord    bool
 }
 
 func (v *view) register(flags *pflag.FlagSet) {
+	v.registerLook(flags)
+	flags.BoolVar(&v.noRecord, "no-record", false, "write no recording under the live screen, and keep the last minutes in memory")
+	listenFlag(flags, &v.listen)
+}
+
+// registerLook adds the flags that a replay has too.
+func (v *view) registerLook(flags *pflag.FlagSet) {
 	flags.BoolVar(&v.json, "json", false, "print one line of JSON each round")
 	forFlag(flags, &v.length, "stop after this `TIME`, such as 30s or 2h")
 	flags.BoolVar(&v.ascii, "ascii", false, "draw the screen with ASCII characters only")
 	v.mask.register(flags)
-	listenFlag(flags, &v.listen)
+}
+
+// write prints a round where there is no screen.
+func (v *view) write(w io.Writer, m *model.Moment) error {
+	if v.json {
+		return report.Status(w, m)
+	}
+	return report.Table(w, m)
 }
 
 // monitor returns a Monitor that has yet to run.
@@ -70,14 +86,13 @@ func (a *app) watch(ctx context.Context, t *target, v view) error {
 		return err
 	}
 	defer stop()
-	write := report.Table
-	switch {
-	case v.json:
-		write = report.Status
-	case a.hasScreen():
-		return a.screen(ctx, m, v, ui.Options{Title: t.title, ASCII: v.ascii, Notice: v.notice})
+	if !v.json && a.hasScreen() {
+		defer a.recordScreen(m, t.title, v)()
+		saver := &saver{app: a, monitor: m}
+		defer saver.finish()
+		return a.screen(ctx, m, v, ui.Options{Title: t.title, ASCII: v.ascii, Notice: v.notice, Save: saver.save})
 	}
-	return runFor(ctx, m, v.length, func(moment *model.Moment) error { return write(a.Stdout, v.mask.moment(moment)) })
+	return runFor(ctx, m, v.length, func(moment *model.Moment) error { return v.write(a.Stdout, v.mask.moment(moment)) })
 }
 
 // screenDelay lets a refused connection or password fail without a flash of the screen.

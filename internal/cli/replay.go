@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardtop/shardtop/model"
+	"github.com/shardtop/shardtop/record"
+	"github.com/shardtop/shardtop/ui"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay [FILE]",
+		Short: "Open the screens over a recording",
+		Long: `replay opens the screens over a recording, with the alerts as they were raised.
+FILE may be a folder of the files that one run wrote. With no FILE it lists the
+automatic recordings, and on a terminal asks for one.
+
+Into a pipe it prints the table of each round, without waiting between them.`,
+		Example: `  shardtop replay
+  shardtop replay incident.rec`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return recordingArgs(1)(cmd, args)
+		},
+	}
+	var v view
+	v.registerLook(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var path string
+		if len(args) > 0 {
+			path = args[0]
+		} else if path, err = a.pick(cmd.Context()); path == "" {
+			return err
+		}
+		r, err := openRecording(path)
+		if err != nil {
+			return err
+		}
+		return a.replay(cmd.Context(), r, filepath.Base(path), v)
+	}
+	return cmd
+}
+
+// replay shows a recording on the screen, as tables or as JSON.
+func (a *app) replay(ctx context.Context, r recording, title string, v view) error {
+	defer a.warnOfDamage(r)
+	if v.length > 0 {
+		r.end = r.start.Add(v.length)
+	}
+	if v.json || !a.hasScreen() {
+		return buffered(a.Stdout, func(w io.Writer) error {
+			for m, err := range a.read(ctx, r, r.start, r.end, v.mask) {
+				if err == nil {
+					err = v.write(w, m)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if v.length > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, v.length)
+		defer cancel()
+	}
+	saver := &saver{app: a, monitor: r.Monitor}
+	defer saver.finish()
+	source, options := v.mask.screen(r.Monitor, ui.Options{Title: title, ASCII: v.ascii, Notice: v.notice, Save: saver.save})
+	return ui.Run(ctx, source, options)
+}
+
+// maxChoices is how many recordings are offered on a terminal.
+const maxChoices = 20
+
+// pick lists the automatic recordings and, on a terminal, returns the one that the user chooses, if any.
+func (a *app) pick(ctx context.Context) (path string, err error) {
+	folder, err := a.recordingsFolder()
+	if err != nil {
+		return "", err
+	}
+	_, canAnswer := terminal(a.Stdin)
+	ask := canAnswer && a.hasScreen()
+	var paths []string
+	w := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
+	for _, run := range record.Runs(folder) {
+		if ask && len(paths) == maxChoices {
+			fmt.Fprintln(w, "`shardtop replay | less` lists the older ones too")
+			break
+		}
+		r, err := openRecording(run.Path)
+		if err != nil {
+			continue // it has only just begun, or has just been pruned
+		}
+		if paths = append(paths, run.Path); len(paths) == 1 {
+			fmt.Fprintln(w, "\tSTARTED\tLENGTH\tSIZE\tWATCHED\tWORST ALERT")
+		}
+		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\t%s", len(paths), r.start.Local().Format("Jan 2 15:04 MST"),
+			model.Seconds.Format(r.end.Sub(r.start).Round(time.Second).Seconds()), model.Bytes.Format(float64(run.Bytes)), run.Label, worst(r.Journal()))
+		if !ask {
+			fmt.Fprint(w, "\t", model.Escape(run.Path))
+		}
+		fmt.Fprintln(w)
+	}
+	if len(paths) == 0 {
+		return "", fmt.Errorf("there is no automatic recording in %s; name a FILE, or open the live screen, which makes one", folder)
+	}
+	if err := w.Flush(); err != nil || !ask {
+		return "", err
+	}
+	return a.choose(ctx, paths), nil
+}
+
+// worst names the first of the most severe incidents.
+func worst(j model.Journal) string {
+	found := model.Alert{Severity: model.Notice}
+	for _, in := range j.Incidents {
+		if in.Severity > found.Severity {
+			found = in.Alert
+		}
+	}
+	if found.Severity == model.Notice {
+		return "none"
+	}
+	return model.Escape(strings.TrimSpace(fmt.Sprint(found.Severity.Label(), " ", found.Kind, " ", found.Shard())))
+}
+
+// choose asks for one of the paths by its number, and returns "" if the user gives up.
+func (a *app) choose(ctx context.Context, paths []string) string {
+	for {
+		fmt.Fprint(a.Stderr, "Replay which? (Enter for 1, q to quit) ")
+		line, err := readLine(ctx, a.Stdin)
+		line = strings.TrimSpace(line)
+		n, _ := strconv.Atoi(line)
+		switch {
+		case err != nil:
+			fmt.Fprintln(a.Stderr)
+			return ""
+		case strings.EqualFold(line, "q"):
+			return ""
+		case line == "":
+			return paths[0]
+		case n >= 1 && n <= len(paths):
+			return paths[n-1]
+		}
+	}
+}
+
+func readLine(ctx context.Context, r io.Reader) (string, error) {
+	var line string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = bufio.NewReader(r).ReadString('\n')
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return line, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
