@@ -6,7 +6,7 @@ SERVERS ?= valkey-9.1 redis-6.2 redis-7.2 redis-8.8
 PKGS ?= ./...
 TESTFLAGS ?=
 
-.PHONY: build dist bench demo test integration lint drills
+.PHONY: build dist bench soak demo test integration lint drills
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
@@ -18,6 +18,10 @@ dist:
 # BENCHFLAGS="-for 1m -parts record,exporter -profiles /tmp/prof" narrows or lengthens it.
 bench: build
 	@$(with_server) go run ./internal/bench $(BENCHFLAGS)
+
+# Half an hour of faults under the live screen. SOAKFLAGS="-for 5m -seed 7" shortens or varies it.
+soak: build
+	@$(with_server) go run ./internal/soak $(SOAKFLAGS)
 
 demo: build
 	@$(with_server) bin/shardtop demo
