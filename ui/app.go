@@ -29,7 +29,7 @@ const (
 
 func newTabs() []tab {
 	return []tab{
-		{overviewTab, "Overview", "Top", &overview{}},
+		{overviewTab, "Overview", "Overview", &overview{}},
 		{"2", "Heat", "Heat", &heatMap{}},
 		{shardTab, "Shard", "Shard", &shardScreen{}},
 		{commandsTab, "Commands", "Cmds", &commandsScreen{}},
@@ -68,10 +68,24 @@ type app struct {
 	shown   *page
 	content string
 	queued  []tea.Cmd
+
+	// The outside world.
+	awaitRound   tea.Cmd
+	timer        func(wait time.Duration, then step) tea.Cmd
+	setClipboard func(string) tea.Cmd
 }
 
 func newApp(src Source, opts Options, zone *time.Location) *app {
-	a := &app{src: src, opts: opts, zone: zone, tabs: newTabs(), shown: &page{}, stale: true}
+	a := &app{src: src, opts: opts, zone: zone, tabs: newTabs(), shown: &page{}, stale: true, setClipboard: tea.SetClipboard}
+	a.timer = func(wait time.Duration, then step) tea.Cmd {
+		return tea.Tick(wait, func(time.Time) tea.Msg { return then })
+	}
+	a.awaitRound = func() tea.Msg {
+		if _, running := <-src.Changed(); !running {
+			return tea.Quit()
+		}
+		return roundMsg{}
+	}
 	a.begin()
 	return a
 }
@@ -87,16 +101,7 @@ func (a *app) background(work func() step) {
 	a.queued = append(a.queued, func() tea.Msg { return work() })
 }
 
-func (a *app) after(wait time.Duration, then step) {
-	a.queued = append(a.queued, tea.Tick(wait, func(time.Time) tea.Msg { return then }))
-}
-
-func (a *app) awaitRound() tea.Msg {
-	if _, running := <-a.src.Changed(); !running {
-		return tea.Quit()
-	}
-	return roundMsg{}
-}
+func (a *app) after(wait time.Duration, then step) { a.queued = append(a.queued, a.timer(wait, then)) }
 
 func (a *app) Init() tea.Cmd {
 	if a.src.Live() {

@@ -18,13 +18,14 @@ var windows = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, ti
 
 // bindZoom binds the keys that change the window, and names it.
 func (p *page) bindZoom() string {
+	name := "whole recording"
+	if window := windows[p.window]; window != wholeRun {
+		name = "last " + strings.TrimSuffix(strings.Replace(window.String(), "m0s", "m", 1), "0m")
+	}
 	p.bindPair("z", "Z", "zoom", "Show a longer or a shorter stretch of time", func(direction int) {
 		p.window = cycle(p.window, -direction, len(windows))
 	})
-	if window := windows[p.window]; window != wholeRun {
-		return "last " + strings.TrimSuffix(strings.Replace(window.String(), "m0s", "m", 1), "0m")
-	}
-	return "whole recording"
+	return name
 }
 
 // captions name the charted metrics in full.
@@ -64,17 +65,39 @@ const (
 )
 
 // chartsAcross is how many charts stand side by side.
-func (p *page) chartsAcross() int { return clamp(p.width/(minChartWidth+p.width/12-5), 1, 4) }
+func (p *page) chartsAcross() int { return clamp(p.width/(minChartWidth+max(p.width-80, 0)/8), 1, 4) }
 
-// chartRow draws a shard's metrics side by side.
-func (p *page) chartRow(shard *model.Shard, metrics []model.Metric, height int) []text {
+// chartRow draws a shard's metrics side by side, with a remark on the last.
+func (p *page) chartRow(shard *model.Shard, metrics []model.Metric, remark string, height int) []text {
 	width := (p.width+1)/p.chartsAcross() - 1
 	var charts [][]text
 	for _, m := range head(metrics, p.chartsAcross()) {
 		charts = append(charts, p.chart(shard, m, width, height))
 	}
+	for i, chart := range charts {
+		if i < len(charts)-1 {
+			chart[0] = rule(chart[0], nil, width)
+		} else {
+			chart[0] = rule(chart[0], faint.of(remark), width)
+		}
+	}
 	return beside(width, 1, charts...)
 }
+
+// strip is a chart in one line.
+func (p *page) strip(shard *model.Shard, m model.Metric) text {
+	const captionWidth, figureWidth, medianWidth = 18, 12, 20
+	severity := p.troubles[shard.Name].outlying[m]
+	values := p.history(shard.Name, m, windows[p.window], p.width-captionWidth-figureWidth-medianWidth).values
+	line := cat(bold.of(" "+p.escape(shard.Name)+" "+captions[m]).left(captionWidth), alerted(severity, accent).of(shades(sparks, values, ceiling(m, peak(values)))),
+		(tone(severity) | bold).of(" "+written(m, shard.Values[m])).left(figureWidth))
+	if p.hasPeers() {
+		return cat(line, faint.of(" median "+written(m, p.m.Median[m])))
+	}
+	return line
+}
+
+func (p *page) hasPeers() bool { return p.m.Mode == model.Cluster && len(p.m.Shards) > 1 }
 
 // chart draws a caption, a metric's line over the dots of the median, and a time axis.
 func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []text {
@@ -84,12 +107,17 @@ func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []te
 	series := [][]float64{append(slices.Clip(own.values), own.values[columns-1])}
 	chars := []asciigraph.CharSet{asciigraph.DefaultCharSet}
 	severity := p.troubles[shard.Name].outlying[m]
-	caption := cat(gap(1), bold.of(captions[m]+" "), (tone(severity) | bold).of(written(m, shard.Values[m])))
-	if p.m.Mode == model.Cluster && len(p.m.Shards) > 1 {
+	caption := cat(bold.of(p.escape(shard.Name)), plain.of(" "+captions[m]+" "), (tone(severity) | bold).of(written(m, shard.Values[m])))
+	if p.hasPeers() {
 		median := p.history(model.MedianSeries, m, windows[p.window], columns).values
 		series = slices.Insert(series, 0, append(slices.Clip(median), median[columns-1]))
 		chars = slices.Insert(chars, 0, asciigraph.CreateCharSet(medianDot))
-		caption = cat(caption, faint.of("  ··median "+written(m, p.m.Median[m])))
+		for _, legend := range []string{"  ··median " + written(m, p.m.Median[m]), " ··median " + m.Cell(p.m.Median[m]), " ··" + m.Cell(p.m.Median[m])} {
+			if caption.width()+cells(legend)+len("-  ") <= width {
+				caption = cat(caption, faint.of(legend))
+				break
+			}
+		}
 		p.explain("····", "In a chart, the median of all shards")
 	}
 	top := ceiling(m, peak(series...))
@@ -103,7 +131,7 @@ func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []te
 			label, axis = model.Metrics[m].Unit.Cell(top*float64(rows-1-y)/float64(rows-1)), "┤"
 		}
 		line := cat(gap(axisWidth-1-len(label)), faint.of(label+axis))
-		lines = append(lines, inked(line, row[strings.IndexAny(row, "┤┼")+len("┤"):], calm(severity)))
+		lines = append(lines, inked(line, row[strings.IndexAny(row, "┤┼")+len("┤"):], alerted(severity, accent)))
 	}
 	return append(lines, cat(gap(axisWidth-1), faint.of("└"), p.timeAxis(own)))
 }
@@ -137,7 +165,7 @@ func (p *page) timeAxis(pl plot) text {
 	column := func(t time.Time) int { return int(float64(t.Sub(pl.from)) / float64(length) * float64(columns)) }
 	const labelRoom = 14
 	every, layout := 24*time.Hour*(1+length*labelRoom/time.Duration(columns)/(24*time.Hour)), "Jan 2"
-	for _, seconds := range []time.Duration{10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+	for _, seconds := range []time.Duration{5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
 		if column(pl.from.Add(seconds*time.Second)) >= labelRoom {
 			if every, layout = seconds*time.Second, "15:04"; seconds < 60 {
 				layout = time.TimeOnly
@@ -145,12 +173,13 @@ func (p *page) timeAxis(pl plot) text {
 			break
 		}
 	}
+	free := 0
 	for t := pl.from.Truncate(every).Add(every); t.Before(pl.to); t = t.Add(every) {
-		label := []rune("┬" + t.In(p.zone).Format(layout))
-		if at := min(column(t), columns-1); at+len(label) > columns {
-			axis[at] = label[0]
-		} else {
-			copy(axis[at:], label)
+		at, label := min(column(t), columns-1), []rune(t.In(p.zone).Format(layout))
+		if axis[at] = '┬'; at+1+len(label) <= columns {
+			free = at + 1 + copy(axis[at+1:], label)
+		} else if at-len(label) > free {
+			copy(axis[at-len(label):], label)
 		}
 	}
 	if at := column(p.m.Time); !p.following && at >= 0 && at < columns-1 {
@@ -220,10 +249,10 @@ func bar(share float64, width int, ink style) text {
 	return cat(ink.repeat("■", full), faint.repeat("·", width-full))
 }
 
-// calm is the ink of a graphic: quiet, unless an alert is about it.
-func calm(s model.Severity) style {
+// alerted is the ink of a graphic: a calm one, unless an alert is about it.
+func alerted(s model.Severity, calm style) style {
 	if s == model.Healthy {
-		return accent
+		return calm
 	}
 	return tone(s)
 }

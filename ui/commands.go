@@ -192,7 +192,7 @@ func (p *page) commandTable(several bool) *table[*commandRow] {
 		columns = append(columns, words("MOST ON", "The shard that spends most time on it, and its share", 9, 0, 2, func(r row) string {
 			return p.escape(r.busiest) + " " + model.Percent.Format(100*r.busiestMicros/r.Micros)
 		}))
-	} else if p.m.Mode == model.Cluster && len(p.m.Shards) > 1 {
+	} else if p.hasPeers() {
 		columns = append(columns,
 			figure("PEER/s", "Calls on the median other shard", 2, count, func(r row) float64 { return r.peerCalls }),
 			figure("PEER ms", "Time on the median other shard, each second", 7, millis, func(r row) float64 { return r.peerMicros }))

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/shardtop/shardtop/model"
 )
 
@@ -85,7 +83,7 @@ func (p *page) copyFinding() {
 		finding = p.finding
 	}
 	copied := finding()
-	p.queued = append(p.queued, tea.SetClipboard(copied))
+	p.queued = append(p.queued, p.setClipboard(copied))
 	first, _, _ := strings.Cut(copied, "\n")
 	p.tell("Sent to the clipboard: "+first, nil)
 }
@@ -154,25 +152,28 @@ func (p *page) recordingField() field {
 	return field{3, faint.of("● REC")}
 }
 
+// tabBar takes the fullest form that fits.
 func (p *page) tabBar() text {
 	var bar text
-	for _, form := range []struct {
-		short   bool
-		between int
-	}{{false, 2}, {false, 1}, {true, 2}, {true, 1}, {true, 0}} {
+	for _, form := range []func(t tab, front bool) string{
+		func(t tab, _ bool) string { return " " + t.title + " " },
+		func(t tab, _ bool) string { return " " + t.short + " " },
+		func(t tab, _ bool) string { return ":" + t.short },
+		func(t tab, front bool) string {
+			if front {
+				return ":" + t.short
+			}
+			return ""
+		},
+	} {
 		bar = nil
 		for i, t := range p.tabs {
-			title := t.title
-			if form.short {
-				title = t.short
-			}
-			switch {
-			case i == p.front:
-				bar = cat(bar, (accent | reverse | bold).of(" "+t.key+" "+t.title+" "))
-			case form.between == 0:
-				bar = cat(bar, accent.of(" "+t.key+" "))
-			default:
-				bar = cat(bar, accent.of(" "+t.key), faint.of(" "+title), gap(form.between-1))
+			if title := form(t, i == p.front); i == p.front && strings.HasSuffix(title, " ") {
+				bar = append(bar, (accent | reverse | bold).of(" "+t.key+title)...)
+			} else if i == p.front {
+				bar = append(bar, cat(gap(1), (accent|reverse|bold).of(t.key+title))...)
+			} else {
+				bar = append(bar, cat(accent.of(" "+t.key), faint.of(title))...)
 			}
 		}
 		if bar.width() <= p.width {
@@ -198,7 +199,7 @@ func (p *page) footer() []text {
 			continue
 		}
 		hinted = append(hinted, b.keys[0])
-		if longer := spaced(2, line, hint(b.label(), b.hint)); longer.width()+last.width()+4 <= p.width {
+		if longer := spaced(2, line, hint(p.keyNames(b.firstKeys()), b.hint)); longer.width()+last.width()+4 <= p.width {
 			line = longer
 		}
 	}

@@ -69,7 +69,7 @@ func (h *heatMap) drawOverTime(p *page, title text) {
 	var top float64
 	t := table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
 		width: width, left: true, cell: func(r member, _ int) text {
-			return calm(p.outlying(r, m)).of(shades(heatShades, history(r).values, top))
+			return alerted(p.outlying(r, m), accent).of(shades(heatShades, history(r).values, top))
 		}}}}
 	t.fit(p, p.width)
 	rows := t.arrange(p, &h.list, shardMembers(p.m))
@@ -103,15 +103,16 @@ func (h *heatMap) drawGrid(p *page, title text) {
 		return
 	}
 	// A tile is a sign, a name, a bar, a figure and its mark. The bar takes what room is left.
-	nameWidth, top := 0, 2*model.OrZero(p.m.Median[m])
+	nameWidth, figureWidth, top := 0, 4, 2*model.OrZero(p.m.Median[m])
 	for _, r := range rows {
 		nameWidth, top = clamp(len(r.shard.Name), nameWidth, name.width), max(top, model.OrZero(r.values[m]))
+		figureWidth = max(figureWidth, len(r.cell(m)))
 	}
 	top = ceiling(m, top)
-	const figureWidth, widestBar = 5, 16
-	fixed, height := 1+nameWidth+1+figureWidth+1, max(p.room()-2, 1)
-	across := clamp(max((len(rows)+height-1)/height, p.width/(fixed+widestBar)), 1, p.width/(fixed+2))
-	barWidth := clamp(p.width/across-fixed-1, 1, widestBar)
+	const widestBar = 16
+	fixed, height := 1+nameWidth+1+1+figureWidth+2, max(p.room()-2, 1)
+	across := clamp(max((len(rows)+height-1)/height, p.width/(fixed+widestBar)), 1, p.width/fixed)
+	barWidth := clamp(p.width/across-fixed+1, 1, widestBar)
 	down := (len(rows) + across - 1) / across
 	p.pinTroubled(rows, height*across)
 
@@ -126,7 +127,7 @@ func (h *heatMap) drawGrid(p *page, title text) {
 	for band := range slices.Chunk(shown, across) {
 		var line text
 		for _, r := range band {
-			line = append(line, p.tile(r, m, nameWidth, barWidth, top).left(p.width/across)...)
+			line = append(line, p.tile(r, m, nameWidth, barWidth, figureWidth, top).left(p.width/across)...)
 		}
 		p.add(line)
 	}
@@ -138,8 +139,8 @@ func (h *heatMap) drawGrid(p *page, title text) {
 	p.add(spaced(2, bold.of(" "+p.escape(p.shard)), plain.of(p.escape(r.addr())), about))
 }
 
-func (p *page) tile(r member, m model.Metric, nameWidth, barWidth int, top float64) text {
-	severity, ink := p.troubles[r.shard.Name].severity, calm(p.outlying(r, m))
+func (p *page) tile(r member, m model.Metric, nameWidth, barWidth, figureWidth int, top float64) text {
+	severity, ink := p.troubles[r.shard.Name].severity, alerted(p.outlying(r, m), accent)
 	name := cmp.Or(tone(severity), faint).of(p.escape(r.shard.Name)).left(nameWidth)
 	lead := sign(severity)
 	if r.shard.Name == p.shard {
@@ -151,5 +152,5 @@ func (p *page) tile(r member, m model.Metric, nameWidth, barWidth int, top float
 	if barWidth < 5 {
 		graphic = ink.of(shades(heatShades, slices.Repeat([]float64{r.values[m]}, barWidth), top))
 	}
-	return cat(lead, name, gap(1), graphic.left(barWidth), gap(1), marked(r.cell(m), p.outlying(r, m)))
+	return cat(lead, name, gap(1), graphic.left(barWidth), gap(1+figureWidth-len(r.cell(m))), marked(r.cell(m), p.outlying(r, m)))
 }

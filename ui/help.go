@@ -13,23 +13,23 @@ type help struct {
 
 func (h *help) draw(p *page) {
 	p.bind("esc ?", "close", "Close the help", func() { p.help = nil })
-	var keys []term
+	var keys []entry
 	var screens []string
 	for _, b := range h.about.bindings {
 		if slices.ContainsFunc(p.tabs, func(t tab) bool { return t.key == b.keys[0] }) {
 			screens = append(screens, b.keys[0]+" "+b.help)
 		} else {
-			keys = append(keys, term{keyLabels.Replace(strings.TrimSpace(b.keys[0] + " " + b.keys[1])), b.help})
+			keys = append(keys, entry{p.keyNames(b.keys[0] + " " + b.keys[1]), b.help})
 		}
 	}
-	keys = append(keys, term{"Screens", strings.Join(screens, ", ")})
+	keys = append(keys, entry{"Screens", strings.Join(screens, ", ")})
 
 	const between, twoColumns = 2, 130
 	width := p.width
 	if width >= twoColumns {
 		width = (width - between) / 2
 	}
-	left, right := glossary("Keys", keys, width), glossary("Columns and marks", h.about.terms, width)
+	left, right := definitions("Keys", keys, width), definitions("Columns and marks", h.about.glossary, width)
 	if width < p.width {
 		h.show(p, beside(width, between, left, right))
 	} else {
@@ -37,16 +37,16 @@ func (h *help) draw(p *page) {
 	}
 }
 
-func glossary(title string, terms []term, width int) []text {
-	if len(terms) == 0 {
+func definitions(title string, glossary []entry, width int) []text {
+	if len(glossary) == 0 {
 		return nil
 	}
 	names := 0
-	for _, t := range terms {
+	for _, t := range glossary {
 		names = max(names, cells(t.name))
 	}
 	lines := []text{rule(bold.of(title), nil, width)}
-	for _, t := range terms {
+	for _, t := range glossary {
 		lines = append(lines, hang((accent|bold).of(" "+t.name).left(names+3), plain, t.help, width)...)
 	}
 	return lines

@@ -189,7 +189,7 @@ func (p *page) barColumn(m model.Metric, rank int) column[member] {
 		if r.shard == nil {
 			return nil
 		}
-		return bar(r.values[m]/100, width, calm(p.outlying(r, m)))
+		return bar(r.values[m]/100, width, alerted(p.outlying(r, m), accent|faint))
 	}}
 }
 
@@ -204,14 +204,14 @@ func (p *page) sparkColumn() column[member] {
 		width = 12 + 8*min(p.width/180, 1)
 	}
 	return column[member]{
-		title: "1 MIN", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
+		title: "TREND", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
 		cell: func(r member, width int) text {
 			if r.shard == nil || r.node != nil {
 				return nil
 			}
 			values := p.history(r.series, model.Ops, time.Minute, width).values
 			scale := ceiling(model.Ops, max(top, peak(values), 2*model.OrZero(p.m.Median[model.Ops])))
-			return calm(p.outlying(r, model.Ops)).of(shades(sparks, values, scale))
+			return alerted(p.outlying(r, model.Ops), accent|faint).of(shades(sparks, values, scale))
 		},
 	}
 }
@@ -252,7 +252,9 @@ func (p *page) nameColumn() column[member] {
 	c := column[member]{title: "SHARD", width: len("median"), left: true, cell: p.nameCell,
 		help: "X marks a critical alert, ! a warning or a node that is not up, i a notice"}
 	for i := range p.m.Shards {
-		c.width = clamp(len(p.m.Shards[i].Name)+2, c.width, 20)
+		if c.width = clamp(len(p.m.Shards[i].Name)+2, c.width, 20); p.m.Shards[i].Partial {
+			c.width = max(c.width, len("partial"))
+		}
 	}
 	return c
 }

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -13,11 +14,17 @@ import (
 type addressBook struct {
 	addrs          []string
 	longest        int
-	prefix, suffix int // bytes shared by all, up to a separator
-	distinct       int // the width that tells them apart
+	prefix, suffix int    // bytes shared by all, up to a separator
+	tail           string // stands for the suffix
+	distinct       int    // the width that tells them apart
 }
 
 const separators = ".-:/_"
+
+func isIPv4(addr string) bool {
+	parsed, err := netip.ParseAddrPort(addr)
+	return err == nil && parsed.Addr().Is4()
+}
 
 func (b addressBook) update(m *model.Moment) addressBook {
 	addrs := make([]string, 0, len(b.addrs))
@@ -42,12 +49,18 @@ func (b addressBook) update(m *model.Moment) addressBook {
 		}
 	}
 	if prefix != first || suffix != first {
-		b.prefix = max(0, strings.LastIndexAny(prefix, separators))
 		if cut := strings.IndexAny(suffix, separators); cut >= 0 {
 			b.suffix = len(suffix) - cut
 		}
+		// An IPv4 address is left whole, unless it is the same for all.
+		if cut := strings.LastIndexAny(prefix, separators); cut > 0 && (!isIPv4(first) || prefix[cut] == ':') {
+			b.prefix = cut
+		}
 	}
-	b.distinct = min(b.longest, b.longest-b.prefix-b.suffix+len("~~"))
+	if host, _, _ := net.SplitHostPort(first); b.suffix > 0 && len(first)-b.suffix != len(host) {
+		b.tail = "…" // a port that all share goes without saying
+	}
+	b.distinct = b.longest - b.prefix - b.suffix + min(b.prefix, 1) + cells(b.tail)
 	return b
 }
 
@@ -60,14 +73,11 @@ func (a *app) address(addr string, width int) string {
 	case b.longest <= width || b.prefix+b.suffix >= len(addr):
 		return a.escape(addr)
 	}
-	short, tail := addr[:len(addr)-b.suffix], "…"
-	if host, _, err := net.SplitHostPort(addr); b.suffix == 0 || err == nil && host == short {
-		tail = ""
+	short := addr[:len(addr)-b.suffix]
+	if b.longest-b.suffix+cells(b.tail) <= width || b.prefix == 0 {
+		return a.escape(short) + b.tail
 	}
-	if b.longest-b.suffix+cells(tail) <= width || b.prefix == 0 {
-		return a.escape(short) + tail
-	}
-	return "…" + a.escape(short[b.prefix:]) + tail
+	return "…" + a.escape(short[b.prefix:]) + b.tail
 }
 
 // addressColumn is never narrower than it takes to tell the nodes apart.

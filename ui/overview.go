@@ -15,6 +15,9 @@ type overview struct {
 	chart       int // how far the user has paged through the metrics
 }
 
+// From this many rows on, the overview can afford blank lines, and charts beside a table that scrolls.
+const airyRows = 32
+
 func (o *overview) draw(p *page) {
 	p.narrowed = false
 	p.bind("enter", "open", "Open the shard, or the node's INFO", func() {
@@ -30,9 +33,15 @@ func (o *overview) draw(p *page) {
 	if p.height < roomyRows {
 		summaries = nil
 	}
-	const tableChrome, chartChrome = 2, 1
+	const tableChrome = 2
+	if p.height >= airyRows {
+		p.add(nil)
+	}
 	tableWants := tableChrome + len(p.m.Shards) + len(summaries)
-	p.add(p.verdict(max(p.height/3, min(p.height/2, p.height-tableWants-chartChrome-minChartHeight)))...)
+	p.add(p.verdict(max(p.height/3, min(p.height/2, p.height-tableWants-minChartHeight)))...)
+	if p.height >= airyRows {
+		p.add(nil)
+	}
 
 	t := p.shardTable(slices.ContainsFunc(p.m.Shards, func(s model.Shard) bool { return o.isOpen(p, s.Name) }))
 	t.fit(p, p.width)
@@ -42,8 +51,8 @@ func (o *overview) draw(p *page) {
 	height := p.room() - tableChrome - len(summaries)
 	rows, pinned := o.unfold(p, shards), 0
 	if len(rows) > height {
-		if p.height >= 30 {
-			height -= chartChrome + p.height/5
+		if p.height >= airyRows {
+			height -= 1 + p.height/5
 		}
 		troubled := p.pinTroubled(shards, 0)
 		rows, pinned = o.unfold(p, shards), len(o.unfold(p, shards[:troubled]))
@@ -70,7 +79,7 @@ func summaryRows(m *model.Moment) []member {
 	}
 	total := member{label: "total", values: &m.Total}
 	if slices.ContainsFunc(m.Shards, func(s model.Shard) bool { return s.Partial }) {
-		total.label = "seen"
+		total.label = "partial"
 	}
 	return []member{{label: "median", values: &m.Median}, total}
 }
@@ -92,7 +101,7 @@ func (o *overview) bindFolding(p *page) {
 	})
 	p.bind("a", "", "Show or hide the nodes of all shards", func() { o.allUnfolded, o.unfolded = !o.allUnfolded, nil })
 	p.explain("total", "Sums; for CPU, MEM, LAG and RTT the highest")
-	p.explain("seen", "The total while some node is not answering, and so is left out")
+	p.explain("partial", "The total while some node is not answering, and so is left out")
 }
 
 func (o *overview) unfold(p *page, shards []member) []member {
@@ -107,24 +116,38 @@ func (o *overview) unfold(p *page, shards []member) []member {
 
 // drawBelow spends the room under the table on charts, and what is left on recent events and blind spots.
 func (o *overview) drawBelow(p *page) {
-	const roomyChart, tallChart = 9, 15
+	const roomyChart, tallChart = 9, 19
 	spare := p.room() - 1 - roomyChart
 	notes := head(p.blindSpots(), spare)
 	if recent := p.recent(min(spare-len(notes)-1, p.height/8)); len(recent) > 0 {
 		notes = slices.Concat([]text{rule(bold.of("Recent"), nil, p.width)}, recent, notes)
 	}
-	if room := p.room() - len(notes) - 1; room >= minChartHeight {
-		shard := p.selected()
-		metrics := p.telling(shard)
-		p.bindPair("c", "C", "charts", "Chart the next or the previous metrics", func(direction int) {
-			o.chart = cycle(o.chart, -direction*p.chartsAcross(), len(metrics))
-		})
-		p.add(rule(bold.of(p.escape(shard.Name)), faint.of(p.bindZoom()), p.width))
-		bands := clamp((room+tallChart-1)/tallChart, 1, len(metrics)/p.chartsAcross())
-		for band := range bands {
-			from := (o.chart + band*p.chartsAcross()) % len(metrics)
-			p.add(p.chartRow(shard, slices.Concat(metrics[from:], metrics[:from]), room/bands)...)
+	room, shard := p.room()-len(notes), p.selected()
+	if room < 2 {
+		return
+	}
+	metrics := p.telling(shard)
+	p.bindPair("c", "C", "charts", "Chart the next or the previous metrics", func(direction int) {
+		o.chart = cycle(o.chart, -direction*p.chartsAcross(), len(metrics))
+	})
+	metrics = slices.Concat(metrics[o.chart:], metrics[:o.chart])
+	window := p.bindZoom()
+	if room < minChartHeight {
+		p.add(rule(nil, faint.of(window), p.width))
+		for _, m := range head(metrics, room-1) {
+			p.add(p.strip(shard, m))
 		}
+		return
+	}
+	bands := clamp((room+tallChart-1)/tallChart, 1, len(metrics)/p.chartsAcross())
+	for band := range bands {
+		height := (room + band) / bands
+		if height > roomyChart {
+			p.add(nil)
+			height--
+		}
+		p.add(p.chartRow(shard, metrics[band*p.chartsAcross():], window, height)...)
+		window = ""
 	}
 	p.add(notes...)
 }

@@ -18,13 +18,13 @@ type page struct {
 	width, height int // of the room between the header and the key line
 	lines         []text
 	bindings      []binding
-	terms         []term // explained by the help
+	glossary      []entry // explained by the help
 	wants         wants
 	finding       func() string // what y copies, if not the alerts on the selected shard
 }
 
-// A term is a column or a mark, with its meaning.
-type term struct{ name, help string }
+// A entry is a column or a mark, with its meaning.
+type entry struct{ name, help string }
 
 // A binding ties keys to what they do. The first binding of a key wins.
 type binding struct {
@@ -43,8 +43,8 @@ func (p *page) room() int { return p.height - len(p.lines) }
 func (p *page) remark(prose string) { p.add(hang(gap(1), faint, prose, p.width)...) }
 
 func (p *page) explain(name, help string) {
-	if t := (term{name, help}); help != "" && !slices.Contains(p.terms, t) {
-		p.terms = append(p.terms, t)
+	if t := (entry{name, help}); help != "" && !slices.Contains(p.glossary, t) {
+		p.glossary = append(p.glossary, t)
 	}
 }
 
@@ -74,14 +74,25 @@ func (p *page) press(key string) {
 	}
 }
 
-var keyLabels = strings.NewReplacer("pgup", "PgUp", "pgdown", "PgDn", "up", "↑", "down", "↓", "left", "←", "right", "→",
-	"enter", "Enter", "esc", "Esc", "space", "Space", "shift+tab", "Shift-Tab", "tab", "Tab", "home", "Home", "end", "End")
+var (
+	keyLabels = strings.NewReplacer("pgup", "PgUp", "pgdown", "PgDn", "up", "Up", "down", "Down", "left", "Left", "right", "Right",
+		"enter", "Enter", "esc", "Esc", "space", "Space", "shift+tab", "Shift-Tab", "tab", "Tab", "home", "Home", "end", "End")
+	arrows = strings.NewReplacer("PgUp", "PgUp", "Up", "↑", "Down", "↓", "Left", "←", "Right", "→")
+)
 
-// label names the binding by its first key in each direction.
-func (b binding) label() string {
+// keyNames writes keys as a keyboard does.
+func (p *page) keyNames(keys string) string {
+	if keys = keyLabels.Replace(strings.TrimSpace(keys)); p.opts.ASCII {
+		return keys
+	}
+	return arrows.Replace(keys)
+}
+
+// firstKeys is the first key in each direction.
+func (b binding) firstKeys() string {
 	back, _, _ := strings.Cut(b.keys[0], " ")
 	on, _, _ := strings.Cut(b.keys[1], " ")
-	return keyLabels.Replace(strings.TrimSpace(back + " " + on))
+	return back + " " + on
 }
 
 // history returns a metric's past, which is all gaps until it has been read.

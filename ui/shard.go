@@ -32,15 +32,18 @@ func (s *shardScreen) draw(p *page) {
 	lines = append(lines, p.lonelyHint()...)
 	lines = append(lines, rule(bold.of("Nodes"), nil, p.width))
 	lines = append(lines, p.nodeTable().lines(p, p.width, nodeMembers(shard))...)
-	lines = append(lines, p.activity(shard)...)
+	activity := p.activity(shard)
 
-	const charted, tallest = 6, 14
-	across := p.chartsAcross()
-	bands := (charted + across - 1) / across
-	height := clamp((p.room()-len(lines)-1)/bands, minChartHeight+2, tallest)
-	lines = append(lines, rule(bold.of("Charts"), faint.of(p.bindZoom()), p.width))
+	// The main charts come before the activity if both do not fit, since the alert has told of that.
+	const mainCharts, lowest, tallest = 6, 7, 14
+	across, window := p.chartsAcross(), p.bindZoom()
+	height := (p.room() - len(lines) - len(activity) - 1) / ((mainCharts + across - 1) / across)
+	if height >= lowest {
+		lines, activity = append(lines, activity...), nil
+	}
 	for band := range slices.Chunk(p.telling(shard), across) {
-		lines = append(lines, p.chartRow(shard, band, height)...)
+		lines = slices.Concat(lines, p.chartRow(shard, band, window, clamp(height, lowest, tallest)), activity)
+		activity, window = nil, ""
 	}
 	s.show(p, lines)
 }

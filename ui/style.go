@@ -62,7 +62,7 @@ func badge(s model.Severity) text {
 
 // asciiGlyphs stands in for each glyph that the screens draw, cell for cell.
 var asciiGlyphs = func() map[rune]rune {
-	const glyphs, standIns = "─━│┤┼└├┬╭╮╰╯╴╶▁▂▃▄▅▆▇█░▒▓■·…›●◆▲▼↑↓←→", "-=|||`|+..''--__.-=+*#.:*#.~>*M^v^v<>"
+	const glyphs, standIns = "─━│┤┼└├┬╭╮╰╯╴╶▁▂▃▄▅▆▇█░▒▓■·…›●◆▲▼↑↓", "-=|||`|+..''--__.-=+*#.:*#.~>*M^v^v"
 	table := map[rune]rune{}
 	for i, r := range []rune(glyphs) {
 		table[r] = rune(standIns[i])

@@ -149,7 +149,8 @@ func (t *table[R]) row(r R, selected bool) text {
 	}
 	line := append(t.join(columns, func(c *column[R]) text {
 		if selected && c == &columns[0] {
-			return c.cell(r, c.width).left(c.width).with(reverse)
+			cell := c.cell(r, c.width).left(c.width)
+			return (cell[0].style&colourBits | reverse).of(cell.String())
 		}
 		return c.cell(r, c.width)
 	}), rest...)

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -20,14 +21,27 @@ type span struct {
 func (st style) of(chars string) text { return text{{chars, cells(chars), st}} }
 
 func cells(chars string) int {
-	n := 0
-	for _, r := range chars {
-		if boxOrBlock := r >= '─' && r <= '■'; r >= utf8.RuneSelf && !boxOrBlock && r != '·' {
-			return ansi.StringWidthWc(chars)
+	_, width := fitting(chars, math.MaxInt)
+	return width
+}
+
+// fitting returns as much of the start of chars as fits in some room, and its width.
+func fitting(chars string, room int) (start string, width int) {
+	at := 0
+	for at < len(chars) {
+		r, size := utf8.DecodeRuneInString(chars[at:])
+		wide := 1
+		if drawn := r >= '─' && r <= '■' || r == '·'; r >= utf8.RuneSelf && !drawn {
+			var cluster string
+			cluster, wide = ansi.FirstGraphemeCluster(chars[at:], ansi.WcWidth)
+			size = len(cluster)
 		}
-		n++
+		if width+wide > room {
+			break
+		}
+		at, width = at+size, width+wide
 	}
-	return n
+	return chars[:at], width
 }
 
 func (st style) repeat(glyph string, n int) text {
@@ -92,7 +106,8 @@ func (t text) clip(width int) text {
 	for ; t[i].width <= room; i++ {
 		room -= t[i].width
 	}
-	return cat(t[:i], t[i].style.of(ansi.TruncateWc(t[i].chars, room, "")+"…"))
+	kept, width := fitting(t[i].chars, room)
+	return cat(t[:i], text{{kept + "…", width + 1, t[i].style}})
 }
 
 // left makes the text exactly as wide as given.
@@ -113,17 +128,18 @@ func ends(left, right text, width int) text {
 func wrap(prose string, width int) []string {
 	width = max(width, 2)
 	var lines []string
-	for cells(prose) > width {
-		line := ansi.TruncateWc(prose, width, "")
+	for prose != "" {
+		line, _ := fitting(prose, width)
+		if line == prose || line == "" {
+			return append(lines, prose)
+		}
+		// A word that is longer than a line starts where it stands.
 		if space := strings.LastIndexByte(prose[:len(line)+1], ' '); space > 0 {
-			line = prose[:space]
-		} else if line == "" {
-			break
+			if next, _ := fitting(prose[space+1:], width+1); strings.Contains(next, " ") || next == prose[space+1:] {
+				line = prose[:space]
+			}
 		}
 		lines, prose = append(lines, line), strings.TrimLeft(prose[len(line):], " ")
-	}
-	if prose != "" {
-		lines = append(lines, prose)
 	}
 	return lines
 }

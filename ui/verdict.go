@@ -43,13 +43,11 @@ func details(a *model.Alert) []detail {
 	list = append(list, detail{"next", advice, plain, a.Next}, detail{"blind", everything, plain, a.Unseen})
 	var sources []string
 	for _, s := range a.Suspects {
-		if source := fmt.Sprintf("%s %s from %s", s.Type, s.Basis, s.Source); !slices.Contains(sources, source) {
-			sources = append(sources, source)
-		}
+		sources = append(sources, fmt.Sprintf("%s %s (%s)", s.Type, s.Basis, s.Source))
 	}
 	return append(list,
 		detail{"rule", everything, faint, model.Say("{}: {}", a.Kind, a.Rule)},
-		detail{"basis", everything, faint, model.Say("{}", strings.Join(sources, "; "))})
+		detail{"basis", everything, faint, model.Say("{}", strings.Join(slices.Compact(sources), ", "))})
 }
 
 // alertLines tells an alert to some depth, with a remark such as its age at the end of the first line.
