@@ -65,6 +65,7 @@ type Scan struct {
 	Keys, Seen  float64
 	MemoryBytes float64
 	Policy      string
+	Clustered   bool
 	Done        bool
 	Yielding    bool   // the node is busy, so the scan takes less than its budget
 	Failure     string // why it ended early

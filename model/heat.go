@@ -1,0 +1,224 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"net"
+	"slices"
+	"time"
+)
+
+// The sources of hot keys, from the most telling to the least.
+const (
+	SourceMonitor   = "MONITOR"
+	SourceHotKeys   = "HOTKEYS"
+	SourceSlotStats = "CLUSTER SLOT-STATS"
+	SourceLargeLog  = "COMMANDLOG"
+	SourceLFU       = "OBJECT FREQ"
+)
+
+// A Heat is a hot key with where, when and how it was seen. Figures that its source does not give are unknown.
+type Heat struct {
+	Site
+	HotKey
+	Time   time.Time
+	Basis  Basis
+	Detail Sentence
+}
+
+// Client names the client that sent the most, or is empty.
+func (k HotKey) Client() Sentence {
+	if k.ClientName == "" && k.ClientHost == "" {
+		return nil
+	}
+	return ClientGroup{Name: k.ClientName, Host: k.ClientHost}.Label()
+}
+
+// Use describes a key that a burst has seen: "GET 45/s, 1% of calls, 98% of bytes, 512 KiB".
+func (k HotKey) Use() Sentence {
+	use := Say("{} {}, {} of calls", k.Command, PerSecond.Format(k.Calls), Percent.Format(100*k.WorkShare))
+	if Known(k.Bytes) {
+		use = Say("{}, {} of bytes, {}", use, Percent.Format(100*k.ByteShare), Memory.Format(k.Bytes))
+	}
+	return use
+}
+
+// HeatRequests asks a node for those sources of hot keys that cost next to nothing.
+func HeatRequests(n *Node) []Request {
+	requests := []Request{{n.ID, TopicHotKeys}, {n.ID, TopicLargeLogs}}
+	if n.MetersSlots() {
+		requests = append(requests, Request{n.ID, TopicSlots})
+	}
+	return requests
+}
+
+// MetersSlots reports whether the node counts traffic by slot, or may do so while it hides its settings.
+func (n *Node) MetersSlots() bool {
+	setting := n.Config.Text(SlotStatsEnabled)
+	return n.Info.Mode() == Cluster && (!n.Config.Known() || setting != "" && setting != "no")
+}
+
+// Busiest returns the shard's node with the most commands.
+func (s *Shard) Busiest() *Node {
+	busiest := s.Primary()
+	for i := range s.Nodes {
+		if s.Nodes[i].Values[Ops] > OrZero(busiest.Values[Ops]) {
+			busiest = &s.Nodes[i]
+		}
+	}
+	return busiest
+}
+
+// HotKeys gathers what every source has shown of some shards, hottest first. Each key has its best source.
+func (m *Moment) HotKeys(shards []Shard, log []Logged) []Heat {
+	var all []Heat
+	for _, s := range shards {
+		var found []Heat
+		for i := range s.Nodes {
+			n := &s.Nodes[i]
+			for _, h := range slices.Concat(probedHeat(n), slotHeat(n), loggedHeat(n, log)) {
+				h.Site = Site{Node: n.ID, Shard: s.Name, Addr: n.Addr}
+				found = append(found, h)
+			}
+		}
+		found = append(found, m.Hunt.frequentIn(s.Name)...)
+		slices.SortStableFunc(found, func(a, b Heat) int { return -cmp.Compare(a.Basis, b.Basis) }) // observed first
+		seen := map[string]bool{}
+		for _, h := range found {
+			if !seen[h.Key] {
+				all, seen[h.Key] = append(all, h), true
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Heat) int { return cmp.Compare(b.share(), a.share()) })
+	return all
+}
+
+func (h Heat) share() float64 { return max(OrZero(h.WorkShare), OrZero(h.ByteShare)) }
+
+func newHeat(key, source string, at time.Time, detail Sentence) Heat {
+	unknown := math.NaN()
+	return Heat{
+		HotKey: HotKey{Key: key, Source: source, WorkShare: unknown, ByteShare: unknown, Calls: unknown, Bytes: unknown},
+		Time:   at, Basis: Observed, Detail: detail,
+	}
+}
+
+func shares(work, bytes float64) Sentence {
+	return Say("{} of work, {} of bytes", Percent.Format(100*work), Percent.Format(100*bytes))
+}
+
+func probedHeat(n *Node) (found []Heat) {
+	burst, run := n.Probe(TopicTraffic), n.Probe(TopicHotKeys)
+	for _, k := range burst.HotKeys {
+		found = append(found, Heat{HotKey: k, Time: burst.Time, Basis: Observed, Detail: k.Use()})
+	}
+	for _, k := range run.HotKeys {
+		h := newHeat(k.Key, k.Source, run.Time, shares(k.WorkShare, k.ByteShare))
+		if h.WorkShare, h.ByteShare = k.WorkShare, k.ByteShare; h.share() >= 0.01 {
+			found = append(found, h)
+		}
+	}
+	return found
+}
+
+// slotHeat can name a key for certain only if it is alone in its slot, and candidates only if all are known.
+func slotHeat(n *Node) (found []Heat) {
+	const hotShare = 0.1
+	p := n.Probe(TopicSlots)
+	for _, s := range p.Slots {
+		if len(s.SampleKeys) == 0 || max(OrZero(s.CPUShare), OrZero(s.OutShare)) < hotShare {
+			continue
+		}
+		for _, key := range s.SampleKeys {
+			h := newHeat(key, SourceSlotStats, p.Time, shares(s.CPUShare, s.OutShare))
+			if h.WorkShare, h.ByteShare = s.CPUShare, s.OutShare; s.Keys > 1 {
+				h.Basis, h.Detail = Inferred, Say("one of {} keys in slot {}, which has {}", Count.Format(s.Keys), s.Slot, h.Detail)
+			}
+			found = append(found, h)
+		}
+	}
+	return found
+}
+
+// loggedHeat finds the keys with several large replies in the last minute.
+func loggedHeat(n *Node, log []Logged) (found []Heat) {
+	const recentSeconds, leastEntries, kept = 60, 3, 5
+	now := n.Info.Num(ServerTimeMicros) / 1e6
+	entries := map[string]int{}
+	for _, e := range slices.Backward(log) {
+		if e.Kind != LargeReply || e.Addr != n.Addr || now-float64(e.Time.Unix()) > recentSeconds || len(e.Keys()) == 0 {
+			continue
+		}
+		key := e.Keys()[0]
+		if entries[key]++; entries[key] == 1 {
+			h := newHeat(key, SourceLargeLog, e.Seen, nil)
+			h.Command, h.Bytes, h.ClientName = e.Command, float64(e.Bytes), e.ClientName
+			h.ClientHost, _, _ = net.SplitHostPort(e.ClientAddr)
+			found = append(found, h)
+		}
+	}
+	found = slices.DeleteFunc(found, func(h Heat) bool { return entries[h.Key] < leastEntries })
+	for i, h := range found {
+		found[i].Detail = Say("{}, {} a reply, logged {}", h.Command, Bytes.Format(h.Bytes), Plural(entries[h.Key], "time"))
+	}
+	slices.SortStableFunc(found, func(a, b Heat) int { return entries[b.Key] - entries[a.Key] })
+	return found[:min(len(found), kept)]
+}
+
+func (h *Hunt) frequentIn(shard string) (found []Heat) {
+	if h == nil {
+		return nil
+	}
+	for _, k := range h.Frequent {
+		if k.Shard == shard {
+			heat := newHeat(k.Key, SourceLFU, h.Time, Say("LFU counter {} of 255, which is a rank and no rate", k.Frequency))
+			heat.Site, heat.Bytes = k.Site, k.Bytes
+			found = append(found, heat)
+		}
+	}
+	return found
+}
+
+// A KeyReport is all that is known of the keys of some shards at one Moment.
+type KeyReport struct {
+	Time   time.Time
+	Hunt   *Hunt // or nil
+	Hot    []Heat
+	Bursts int        // nodes whose traffic has been sampled
+	Notes  []Sentence // on the bursts, and on what could not be seen
+}
+
+// Keys gathers a KeyReport. The log holds the entries seen so far.
+func (m *Moment) Keys(shards []Shard, log []Logged) KeyReport {
+	r := KeyReport{Time: m.Time, Hunt: m.Hunt, Hot: m.HotKeys(shards, log)}
+	var grants []string
+	if m.Hunt != nil {
+		r.Notes, grants = m.Hunt.Gaps(), slices.Clone(m.Hunt.Grants)
+	}
+	var sampled Burst
+	for _, s := range shards {
+		for i := range s.Nodes {
+			p := s.Nodes[i].Probe(TopicTraffic)
+			if p.Burst == nil {
+				continue
+			}
+			if grants = append(grants, p.Burst.Grants...); p.Unavailable != "" {
+				r.Notes = append(r.Notes, Say("Traffic on {} was not sampled: {}.", s.Name, p.Unavailable))
+			} else {
+				r.Bursts, sampled.Commands, sampled.Seconds = r.Bursts+1, sampled.Commands+p.Burst.Commands, max(sampled.Seconds, p.Burst.Seconds)
+			}
+		}
+	}
+	if r.Bursts > 0 {
+		r.Notes = append(r.Notes, Say("MONITOR saw {} on {}, in {}.", Plural(sampled.Commands, "command"), Plural(r.Bursts, "node"), Seconds.Format(sampled.Seconds)))
+	}
+	if slices.Sort(grants); len(grants) > 0 {
+		line := Say("To allow the rest: ACL SETUSER <user>")
+		for _, grant := range slices.Compact(grants) {
+			line = Say("{} {}", line, grant)
+		}
+		r.Notes = append(r.Notes, line)
+	}
+	return r
+}
