@@ -24,6 +24,17 @@ const (
 	countKeysInSlot
 	keySlot
 	scan
+	memoryUsage
+	keyType
+	keyTTL
+	idleTime
+	frequency
+	randomField
+	fieldTTL
+	noTouch
+	selectDB
+	readOnly
+	monitor
 	hotkeysGet
 	latencyHistogram
 	numVerbs
@@ -44,6 +55,17 @@ var verbWords = [numVerbs][]string{
 	countKeysInSlot:  {"CLUSTER", "COUNTKEYSINSLOT"},
 	keySlot:          {"CLUSTER", "KEYSLOT"},
 	scan:             {"SCAN"},
+	memoryUsage:      {"MEMORY", "USAGE"},
+	keyType:          {"TYPE"},
+	keyTTL:           {"TTL"},
+	idleTime:         {"OBJECT", "IDLETIME"},
+	frequency:        {"OBJECT", "FREQ"},
+	randomField:      {"HRANDFIELD"}, // a field's name, for HTTL
+	fieldTTL:         {"HTTL"},
+	noTouch:          {"CLIENT", "NO-TOUCH"},
+	selectDB:         {"SELECT"},
+	readOnly:         {"READONLY"},
+	monitor:          {"MONITOR"}, // only when the user asks
 	hotkeysGet:       {"HOTKEYS", "GET"},
 	latencyHistogram: {"LATENCY", "HISTOGRAM"},
 }

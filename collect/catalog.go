@@ -43,8 +43,13 @@ func (c *catalog) lookUp(s *session, words []string) commandSpec {
 	if len(words) == 0 {
 		return commandSpec{}
 	}
+	c.fetch(s, strings.ToLower(words[0]))
+	return c.known(words)
+}
+
+// known is lookUp without asking.
+func (c *catalog) known(words []string) commandSpec {
 	name := strings.ToLower(words[0])
-	c.fetch(s, name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(words) > 1 {

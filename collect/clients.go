@@ -44,11 +44,7 @@ func groupClients(text string, before map[string]clientTotals, since time.Durati
 	var groups []model.ClientGroup
 	index, totals := map[[2]string]int{}, map[string]clientTotals{}
 	for line := range strings.Lines(text) {
-		field := func(name string) string {
-			_, rest, _ := strings.Cut(line, " "+name+"=")
-			value, _, _ := strings.Cut(rest, " ")
-			return strings.TrimSpace(value)
-		}
+		field := func(name string) string { return clientField(line, name) }
 		number := func(name string) float64 {
 			if n, err := strconv.ParseUint(field(name), 10, 64); err == nil {
 				return float64(n)
@@ -59,7 +55,7 @@ func groupClients(text string, before map[string]clientTotals, since time.Durati
 		if isReplication := strings.ContainsAny(flags, "MS"); isReplication || name == clientName || addr == "" {
 			continue
 		}
-		key := [2]string{name, strings.Trim(addr[:max(0, strings.LastIndexByte(addr, ':'))], "[]")}
+		key := [2]string{name, hostOf(addr)}
 		if _, ok := index[key]; !ok {
 			index[key], groups = len(groups), append(groups, model.ClientGroup{Name: strings.Clone(key[0]), Host: strings.Clone(key[1])})
 		}
@@ -84,6 +80,17 @@ func groupClients(text string, before map[string]clientTotals, since time.Durati
 		groups[i].LastCommands = last[:min(len(last), keptLastCalled)]
 	}
 	return groups, totals
+}
+
+func clientField(line, name string) string {
+	_, rest, _ := strings.Cut(line, " "+name+"=")
+	value, _, _ := strings.Cut(rest, " ")
+	return strings.TrimSpace(value)
+}
+
+// hostOf returns a client's address without its port.
+func hostOf(addr string) string {
+	return strings.Trim(addr[:max(0, strings.LastIndexByte(addr, ':'))], "[]")
 }
 
 func tally(tallies []model.Tally, name string) []model.Tally {

@@ -23,10 +23,12 @@ type Options struct {
 	Seeds          []string // host:port or socket paths
 	User, Password string
 	TLS            *tls.Config
-	Interval       time.Duration // one second if zero
-	Timeout        time.Duration // for connecting; two seconds if zero
-	KeepArgs       bool          // keep the values in logged commands
-	Patient        bool          // nothing listening at the start is no error
+	Interval       time.Duration     // one second if zero
+	Timeout        time.Duration     // for connecting; two seconds if zero
+	Hunt           model.HuntOptions // the defaults where zero
+	SampleTraffic  bool              // alerts may take a burst of MONITOR
+	KeepArgs       bool              // keep the values in logged commands
+	Patient        bool              // nothing listening at the start is no error
 }
 
 // A Collector polls one deployment.
@@ -41,6 +43,7 @@ type Collector struct {
 	finder   finder
 	survey   survey
 	roster   *model.Roster
+	hunt     *hunt
 	interval time.Duration
 }
 
@@ -103,6 +106,7 @@ func (c *Collector) Run(ctx context.Context, yield func(*model.Frame)) error {
 		if first && c.clock.now().Sub(frame.Time) > c.interval/2 {
 			ticker.Reset(c.interval) // or the first rates would be of a sliver of time
 		}
+		frame.Hunt = c.reportHunt()
 		yield(frame)
 		if !c.rest(ctx, ticker) {
 			return nil
@@ -121,7 +125,7 @@ func (c *Collector) rest(ctx context.Context, ticker *time.Ticker) bool {
 		case c.interval = <-c.intervals:
 			ticker.Reset(c.interval)
 		case r := <-c.requests:
-			if p := c.survey.routes[r.Node]; p != nil && p.answering() && !p.asked {
+			if p := c.survey.routes[r.Node]; !c.heed(ctx, r) && p != nil && p.answering() && !p.asked {
 				offer(p.topics, r)
 			}
 		}

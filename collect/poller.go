@@ -32,6 +32,10 @@ type poller struct {
 	log     []model.LogEntry // not yet handed on
 	logLost int
 	probing probing
+
+	lastInfo model.Info
+	readOnly *link // on which READONLY has been sent
+	bursts   bursting
 }
 
 // An order asks a poller for one sample.
@@ -110,6 +114,7 @@ func (p *poller) attempt(ctx context.Context, o order) (out outcome, err error) 
 	}
 	out.Info = parseLike(text, &p.layouts.info)
 	p.noteRun(out.Info.Text(model.RunID))
+	p.lastInfo = out.Info
 	p.probing.connected = out.Info.Num(model.ConnectedClients)
 
 	clusterReplies := replies[2:]

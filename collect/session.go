@@ -28,6 +28,8 @@ type session struct {
 	spent  ledger        // since the start
 	billed ledger        // as of the last INFO
 	errors []model.Tally // since the last INFO
+
+	asideBytes atomic.Int64 // read on another socket, and not yet in the ledger
 }
 
 // A ledger counts what the monitor has cost a server.
@@ -35,6 +37,7 @@ type ledger struct {
 	calls             [numVerbs]int64
 	bytesIn, bytesOut int64
 	connections       int64
+	hits, misses      int64
 }
 
 // A reply is the answer to one request.
@@ -157,7 +160,7 @@ func (s *session) do(requests ...request) []reply {
 var errNotConnected = errors.New("not connected")
 
 func (s *session) noteRefusal(v verb, err error) {
-	if v == info || passing(err) || s.refusals[v] != nil {
+	if v == info || passing(err) || aboutKey(err) || s.refusals[v] != nil {
 		return
 	}
 	s.refusals[v] = err
@@ -167,6 +170,7 @@ func (s *session) noteRefusal(v verb, err error) {
 // doInfo sends a pipeline that begins with INFO, and returns what the monitor added to the counters between the
 // previous INFO and this one. A server has read the whole pipeline by then, but has run and answered none of it.
 func (s *session) doInfo(requests []request) ([]reply, model.Usage) {
+	s.spent.bytesOut += s.asideBytes.Swap(0)
 	before, errorsBefore := s.spent, slices.Clone(s.errors)
 	replies := s.do(requests...)
 	if replies[0].err != nil {
@@ -176,6 +180,7 @@ func (s *session) doInfo(requests []request) ([]reply, model.Usage) {
 	usage := model.Usage{
 		Errors: errorsBefore, Connections: before.connections - s.billed.connections,
 		BytesIn: before.bytesIn - s.billed.bytesIn, BytesOut: before.bytesOut - s.billed.bytesOut,
+		Hits: before.hits - s.billed.hits, Misses: before.misses - s.billed.misses,
 		Calls: make([]model.Tally, 0, len(requests)),
 	}
 	for v, calls := range before.calls {

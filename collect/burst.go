@@ -1,0 +1,257 @@
+package collect
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// MONITOR makes a server copy and escape every command into a buffer that has no limit and counts as used memory.
+const (
+	maxBurstInput   = 5e6 // bytes a second
+	maxBurstRequest = 256e3
+	leastHeadroom   = 4 * model.BurstBytes
+	escapedBytes    = 4  // that one byte of a request can become
+	lineBytes       = 64 // that a line has beside its command
+
+	connectAndListen = 10 * time.Second
+	// A node takes at most one burst in this time for alerts, and one in the shorter time for the user.
+	alertBurstPause, userBurstPause = time.Minute, 3 * time.Second
+)
+
+// bursting is what a poller knows of its node's bursts.
+type bursting struct {
+	last    time.Time // belongs to the collector's goroutine
+	running atomic.Bool
+}
+
+func (c *Collector) startBurst(ctx context.Context, p *poller, r model.Request) {
+	wait, now := alertBurstPause, c.clock.now()
+	if r.Topic == model.TopicTrafficNow {
+		wait = userBurstPause
+	}
+	if now.Sub(p.bursts.last) < wait || !p.bursts.running.CompareAndSwap(false, true) {
+		return
+	}
+	p.bursts.last = now
+	c.running.Go(func() {
+		defer p.bursts.running.Store(false)
+		b := burst{lane: lane{poller: p, budget: 1}}
+		answer := model.Probe{Request: model.Request{Node: r.Node, Topic: model.TopicTraffic}, Time: now, Burst: &b.Burst}
+		var err error
+		if answer.HotKeys, err = b.run(ctx); err != nil {
+			answer.Unavailable = p.dialer.serverWords(err)
+		}
+		c.inbox.postProbe(answer)
+	})
+}
+
+// A burst is one short MONITOR, on a socket of its own.
+type burst struct {
+	lane
+	model.Burst
+	now     model.Info // just before it
+	traffic traffic
+}
+
+func (b *burst) run(ctx context.Context) ([]model.HotKey, error) {
+	b.learnCommands()
+	if err := b.check(ctx); err != nil {
+		return nil, err
+	}
+	b.traffic = traffic{catalog: b.catalog, replica: b.now.Role() == model.Replica, uses: map[keyIn]*keyUse{}}
+	if err := b.listen(ctx); err != nil {
+		return nil, err
+	}
+	b.Commands = b.traffic.commands
+	b.weigh(ctx)
+	moved := 1024 * b.Seconds * model.OrZero(b.now.Num(model.RecentInputKiB)+b.now.Num(model.RecentOutputKiB))
+	return b.traffic.hottest(b.clientNames(ctx), b.Seconds, moved), nil
+}
+
+// learnCommands fetches the key specifications of the commands in use, so that values can be dropped as they arrive.
+func (b *burst) learnCommands() {
+	b.turn.Lock()
+	calls := b.lastInfo.Calls()
+	b.turn.Unlock()
+	for name := range calls {
+		if model.ClassOf(name).Is(model.Read|model.Write) || model.ClassOf(name) == 0 {
+			parent, _, _ := strings.Cut(name, "|")
+			b.turn.Lock()
+			b.catalog.fetch(&b.session, parent)
+			b.turn.Unlock()
+		}
+	}
+}
+
+// check refuses a burst that would hurt.
+func (b *burst) check(ctx context.Context) error {
+	replies, err := b.send(ctx, 0, info.with())
+	if err != nil {
+		return err
+	}
+	text, err := replies[0].text()
+	if err != nil {
+		return err
+	}
+	b.now = model.ParseInfo(text, nil)
+	return hazard(b.now, b.loggedRequest(ctx))
+}
+
+// loggedRequest returns the size of a large request that the node has logged in the last minute, or 0.
+func (b *burst) loggedRequest(ctx context.Context) float64 {
+	replies, err := b.send(ctx, 0, commandlogGet.with("1", string(model.LargeRequest)))
+	if err != nil {
+		return 0
+	}
+	for _, e := range parseLog(model.LargeRequest, replies[0].ValkeyMessage) {
+		if b.now.Num(model.ServerTimeMicros)/1e6-float64(e.Time.Unix()) < time.Minute.Seconds() {
+			return float64(e.Bytes)
+		}
+	}
+	return 0
+}
+
+func hazard(in model.Info, loggedBytes float64) error {
+	input, request := 1024*in.Num(model.RecentInputKiB), max(loggedBytes, model.OrZero(in.Num(model.RecentMaxInput)))
+	headroom := in.Num(model.MaxMemory) - in.Num(model.UsedMemory) + model.OrZero(in.Num(model.MemNotCountedForEvict))
+	switch policy := in.Text(model.MaxMemoryPolicy); {
+	case !model.Known(input):
+		return errors.New("the node does not report its input, so the cost of MONITOR cannot be told")
+	case input > maxBurstInput:
+		return fmt.Errorf("the node takes in %s, and MONITOR is not safe above %s", model.ByteRate.Format(input), model.ByteRate.Format(maxBurstInput))
+	case request > maxBurstRequest:
+		return fmt.Errorf("the node has just had a request of %s, and MONITOR slows those over %s", model.Bytes.Format(request), model.Bytes.Format(maxBurstRequest))
+	case in.Num(model.MaxMemory) > 0 && headroom < leastHeadroom && !canEvict(in):
+		return fmt.Errorf("the node has little headroom (%s) under %s, and MONITOR's buffer could make writes fail", model.Memory.Format(max(0, headroom)), policy)
+	}
+	return nil
+}
+
+func canEvict(in model.Info) bool {
+	policy := in.Text(model.MaxMemoryPolicy)
+	for db := range in.Databases() {
+		if db.WithTTL > db.Keys/10 && strings.HasPrefix(policy, "volatile") {
+			return true
+		}
+	}
+	return strings.HasPrefix(policy, "allkeys")
+}
+
+// length is so short that the server cannot queue more than the limit, however slow the link to it is.
+func (b *burst) length() time.Duration {
+	rate := escapedBytes*1024*b.now.Num(model.RecentInputKiB) + lineBytes*model.OrZero(b.now.Num(model.RecentOps))
+	return time.Duration(min(model.BurstLength.Seconds(), model.BurstBytes/rate) * float64(time.Second))
+}
+
+// listen logs in as usual, and then takes the socket from the client library, which cannot read MONITOR.
+func (b *burst) listen(ctx context.Context) error {
+	ctx, hangUp := context.WithTimeout(ctx, connectAndListen)
+	defer hangUp()
+	s := session{endpoint: b.endpoint, dialer: b.dialer}
+	err := s.connect(ctx)
+	defer s.hangUp()
+	b.turn.Lock()
+	b.spent.connections += s.spent.connections
+	b.spent.calls[hello] += s.spent.calls[hello]
+	b.spent.calls[monitor] += int64(count(err == nil))
+	b.spent.bytesIn += s.spent.bytesIn
+	b.turn.Unlock()
+	if b.asideBytes.Add(s.spent.bytesOut); err != nil {
+		return errors.New("the node takes no second connection: it " + b.dialer.diagnose(err).reason)
+	}
+
+	conn, began := s.link.Conn, time.Now()
+	defer time.AfterFunc(b.length(), hangUp).Stop()
+	if _, err := io.WriteString(conn, "*1\r\n$7\r\n"+monitor.String()+"\r\n"); err != nil {
+		return errNotConnected
+	}
+	lines := bufio.NewReaderSize(&io.LimitedReader{R: booked{conn, &b.asideBytes}, N: model.BurstBytes}, maxBurstRequest)
+	if first, err := lines.ReadSlice('\n'); err != nil {
+		return errors.New("the node did not answer MONITOR in time")
+	} else if first[0] != '+' {
+		err = errors.New(strings.TrimSpace(string(first[1:])))
+		b.noteGrant(monitor, err)
+		b.turn.Lock()
+		defer b.turn.Unlock()
+		b.errors = tally(b.errors, errorCode(err))
+		return fmt.Errorf("MONITOR is refused: %w", err)
+	}
+	for b.traffic.lines < model.BurstCommands {
+		line, err := lines.ReadSlice('\n')
+		if err != nil { // the time or the bytes are up, or a request is too large to go on
+			break
+		}
+		b.traffic.add(line)
+	}
+	b.Seconds = time.Since(began).Seconds()
+	return nil
+}
+
+// booked counts bytes as they are read, since a poll may come in the middle of a burst.
+type booked struct {
+	io.Reader
+	bytes *atomic.Int64
+}
+
+func (b booked) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	b.bytes.Add(int64(n))
+	return n, err
+}
+
+func (b *burst) noteGrant(v verb, err error) {
+	if grant := grantFor(v, err, b.now); grant != "" {
+		b.Grants = append(b.Grants, grant)
+	}
+}
+
+// weigh fetches the sizes of the keys that were seen. Without them a key still ranks by calls.
+func (b *burst) weigh(ctx context.Context) {
+	for db, uses := range b.traffic.byDatabase() {
+		for size := 1; len(uses) > 0; size = usualPage { // one at first, so that a refusal costs one error
+			page := uses[:min(size, len(uses))]
+			uses = uses[len(page):]
+			requests := make([]request, len(page))
+			for i, u := range page {
+				requests[i] = memoryUsage.with(u.key)
+			}
+			replies, _ := b.send(ctx, db, requests...)
+			for i, r := range replies {
+				if r.err != nil && !passing(r.err) {
+					b.noteGrant(memoryUsage, r.err)
+					return
+				} else if r.err == nil {
+					page[i].size = float64(integer(r.ValkeyMessage))
+				}
+			}
+		}
+	}
+}
+
+// clientNames maps the address of each connection to its name.
+func (b *burst) clientNames(ctx context.Context) map[string]string {
+	names := map[string]string{}
+	if b.now.Num(model.ConnectedClients) > maxListedClients {
+		return names
+	}
+	replies, err := b.send(ctx, 0, clientList.with())
+	if err != nil {
+		return names
+	}
+	text, err := replies[0].text()
+	if err != nil {
+		b.noteGrant(clientList, err)
+	}
+	for line := range strings.Lines(text) {
+		names[clientField(line, "addr")] = clientField(line, "name")
+	}
+	return names
+}

@@ -1,0 +1,151 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// The defaults of a hunt.
+const (
+	DefaultBudgetPercent = 5
+	DefaultIdle          = 24 * time.Hour
+)
+
+// A hunt is the scans that share one census. Each runs on a goroutine of its own.
+type hunt struct {
+	options model.HuntOptions
+	began   time.Time
+	ctx     context.Context
+	stop    context.CancelFunc
+
+	mu     sync.Mutex
+	census model.Census
+	scans  []*shardScan
+	grants []string
+}
+
+// heed takes the key hunter's requests, and reports whether this was one.
+func (c *Collector) heed(ctx context.Context, r model.Request) bool {
+	switch p := c.survey.routes[r.Node]; r.Topic {
+	case model.TopicScan:
+		c.startScan(ctx, r.Node)
+	case model.TopicStopScan:
+		if c.hunt != nil {
+			c.hunt.stop()
+		}
+	case model.TopicTraffic, model.TopicTrafficNow:
+		if p != nil && p.answering() && (r.Topic == model.TopicTrafficNow || c.dialer.SampleTraffic) {
+			c.startBurst(ctx, p.poller, r)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// shardOf returns the members that hold the same data as one, the primary first.
+func (c *Collector) shardOf(id string) (ids []string) {
+	upstream := map[string]string{}
+	for _, m := range c.roster.Members {
+		upstream[m.ID] = m.Upstream
+	}
+	top := func(id string) string {
+		for range upstream { // bounds a ring of replicas
+			if _, known := upstream[upstream[id]]; !known {
+				break
+			}
+			id = upstream[id]
+		}
+		return id
+	}
+	ids = []string{top(id)}
+	for _, m := range c.roster.Members {
+		if m.ID != ids[0] && top(m.ID) == ids[0] {
+			ids = append(ids, m.ID)
+		}
+	}
+	return ids
+}
+
+func (c *Collector) startScan(ctx context.Context, id string) {
+	if c.hunt == nil || c.hunt.ctx.Err() != nil {
+		o := c.dialer.Hunt
+		o.BudgetPercent, o.IdleSeconds = cmp.Or(o.BudgetPercent, DefaultBudgetPercent), cmp.Or(o.IdleSeconds, DefaultIdle.Seconds())
+		c.hunt = &hunt{options: o, began: c.clock.now()}
+		c.hunt.ctx, c.hunt.stop = context.WithCancel(ctx)
+	}
+	h, members := c.hunt, c.shardOf(id)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if slices.ContainsFunc(h.scans, func(s *shardScan) bool { return slices.Contains(members, s.Node) }) {
+		return
+	}
+	s := &shardScan{hunt: h, Scan: model.Scan{Site: model.Site{Node: members[0]}}}
+	h.scans = append(h.scans, s)
+	for _, id := range members {
+		if p := c.survey.routes[id]; p != nil && p.id == id && p.answering() && p.info.Num(model.LoadingData) != 1 {
+			s.enlist(id, p)
+		}
+	}
+	if s.walker == nil {
+		s.Failure = "none of its nodes answers"
+		return
+	}
+	c.running.Go(s.run)
+}
+
+// inStep reports whether a replica holds what its primary does.
+func inStep(in model.Info) bool { return in.Text(model.MasterLinkStatus) == "up" }
+
+// servesReads reports whether clients have read from a node. What the hunter itself calls does not count.
+func servesReads(in model.Info) bool {
+	for name, calls := range in.Calls() {
+		if calls > 0 && model.ClassOf(name).Is(model.Read) && name != "object" && !slices.Contains(verbStats[:], name) {
+			return true
+		}
+	}
+	return false
+}
+
+// reportHunt returns the hunt under way, and once more when it has ended.
+func (c *Collector) reportHunt() *model.Hunt {
+	h := c.hunt
+	if h == nil {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	report := &model.Hunt{Began: h.began, Time: h.began, HuntOptions: h.options, Grants: slices.Clone(h.grants)}
+	report.Running = len(c.requests) > 0 // more shards may be about to join
+	for _, s := range h.scans {
+		report.Scans = append(report.Scans, s.report())
+		report.Running = report.Running || !s.Done && s.Failure == ""
+		if s.stepped.After(report.Time) {
+			report.Time = s.stepped
+		}
+	}
+	h.census.Report(report)
+	if report.Running = report.Running && h.ctx.Err() == nil; !report.Running {
+		h.stop()
+		c.hunt = nil
+	}
+	return report
+}
+
+// grantFor returns the ACL rule that would lift a refusal, or "" if it is not the ACL's doing.
+func grantFor(v verb, err error, in model.Info) string {
+	switch {
+	case errorCode(err) != "NOPERM":
+		return ""
+	case !aboutKey(err):
+		return "+" + verbStats[v]
+	case in.Text(model.ValkeyVersion) == "" && in.Text(model.RedisVersion) < "7":
+		return "~*"
+	}
+	return "%R~*"
+}

@@ -1,0 +1,144 @@
+package collect
+
+import (
+	"math"
+	"strings"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A sighting is a key that a scan has met.
+type sighting struct {
+	model.BigKey
+	stratum *model.Stratum
+	weight  float64
+	gone    bool
+	field   string // one of a hash, only to ask for its TTL
+}
+
+func newSighting(key string, stratum *model.Stratum) sighting {
+	unknown := math.NaN()
+	return sighting{BigKey: model.BigKey{Key: key, Bytes: unknown, TTLSeconds: unknown, IdleSeconds: unknown, Frequency: unknown}, stratum: stratum}
+}
+
+// ask sends some verbs for each of the keys that are wanted, and hands on the replies that are no errors.
+// It returns the first error that will pass.
+func (s *shardScan) ask(l *lane, db int, keys []sighting, wanted func(*sighting) bool, got func(*sighting, verb, *reply), verbs ...verb) error {
+	requests, about := make([]request, 0, len(keys)*len(verbs)), make([]*sighting, 0, len(keys)*len(verbs))
+	names := make([]string, len(keys))
+	for i := range keys {
+		k := &keys[i]
+		if k.gone || wanted != nil && !wanted(k) || s.closed(k.Key) {
+			continue
+		}
+		names[i] = k.Key
+		for _, v := range verbs {
+			r := request{verb: v, args: names[i : i+1]}
+			if v == fieldTTL {
+				r = v.with(k.Key, "FIELDS", "1", k.field)
+			}
+			requests, about = append(requests, r), append(about, k)
+		}
+	}
+	replies, err := l.send(s.ctx, db, requests...)
+	for i := range replies {
+		switch r := &replies[i]; {
+		case r.err == nil:
+			got(about[i], requests[i].verb, r)
+		case requests[i].verb == randomField && strings.Contains(strings.ToLower(r.err.Error()), "no-touch"):
+			s.refused(noTouch, "", r.err)
+		case errorCode(r.err) == "MOVED" && l.readOnlyRefusal() != nil:
+			s.refused(readOnly, "", l.readOnlyRefusal())
+		case passing(r.err) && errorCode(r.err) != "MOVED" && errorCode(r.err) != "ASK" && err == nil:
+			err = r.err
+		default:
+			s.refused(requests[i].verb, about[i].Key, r.err)
+		}
+	}
+	return err
+}
+
+func (l *lane) readOnlyRefusal() error {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	return l.refusals[readOnly]
+}
+
+func (s *shardScan) size(w *walk, keys []sighting) error {
+	return s.ask(s.walker, w.DB, keys, nil, func(k *sighting, _ verb, r *reply) {
+		if k.gone = r.IsNil(); !k.gone {
+			k.Bytes = float64(max(0, integer(r.ValkeyMessage)))
+		}
+	}, memoryUsage)
+}
+
+// askReaders fetches idle times or LFU counters, from the nodes that keep that kind, and takes the liveliest.
+// A key that one of them cannot vouch for may be in use there, so its figure stays unknown.
+func (s *shardScan) askReaders(w *walk, v verb, keys []sighting) error {
+	answers := map[*sighting]int{}
+	for _, l := range s.readers {
+		if strings.HasSuffix(l.info.Text(model.MaxMemoryPolicy), "lfu") != (v == frequency) {
+			continue
+		}
+		_ = s.ask(l, w.DB, keys, nil, func(k *sighting, _ verb, r *reply) { // the scan goes on without a failed reader
+			switch n := float64(integer(r.ValkeyMessage)); {
+			case r.IsNil():
+				return
+			case v == frequency && !(k.Frequency > n):
+				k.Frequency = n
+			case v == idleTime && !(k.IdleSeconds < n):
+				k.IdleSeconds = n
+			}
+			answers[k]++
+		}, v)
+	}
+	for k, n := range answers {
+		if n < len(s.readers) && v == idleTime {
+			k.IdleSeconds = math.NaN()
+		} else if n < len(s.readers) && k.Frequency == 0 {
+			k.Frequency = math.NaN()
+		}
+	}
+	return s.ctx.Err()
+}
+
+// inspect adds what it can learn of keys that have been counted. After a failure the rest stays unknown.
+func (s *shardScan) inspect(w *walk, keys []sighting) {
+	note := func(k *sighting, v verb, r *reply) {
+		switch v {
+		case keyType:
+			k.Type = str(r.ValkeyMessage)
+			k.gone = k.Type == "none"
+		case keyTTL:
+			k.TTLSeconds = max(model.NoTTL, float64(integer(r.ValkeyMessage)))
+		case randomField:
+			k.field, k.gone = str(r.ValkeyMessage), r.IsNil()
+		default:
+			for _, ttl := range list(r.ValkeyMessage) {
+				k.TTLSeconds = max(model.NoTTL, float64(integer(ttl)))
+			}
+		}
+	}
+	err := s.ask(s.walker, w.DB, keys, nil, note, keyType, keyTTL)
+	if err == nil {
+		err = s.askReaders(w, idleTime, keys)
+	}
+	if w.fieldsExpire { // TTL says -1 of a hash whose fields expire
+		doubtful := func(k *sighting) bool { return k.Type == "hash" && !(k.TTLSeconds >= 0) }
+		for i := range keys {
+			if doubtful(&keys[i]) {
+				keys[i].TTLSeconds = math.NaN()
+			}
+		}
+		if err == nil && s.ask(s.walker, w.DB, keys, doubtful, note, randomField) == nil {
+			_ = s.ask(s.walker, w.DB, keys, func(k *sighting) bool { return k.field != "" }, note, fieldTTL)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, k := range keys {
+		if !k.gone {
+			s.census.Inspect(k.stratum, k.BigKey, k.weight, s.options.IdleSeconds)
+		}
+	}
+}

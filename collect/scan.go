@@ -1,0 +1,333 @@
+package collect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A shardScan walks the keys of one shard. Only its goroutine changes it, and holds the hunt's lock to change what
+// a report reads.
+type shardScan struct {
+	*hunt
+	model.Scan
+	stepped time.Time
+
+	walker  *lane   // a replica if there is one
+	readers []*lane // the nodes on which clients' reads land, which alone know how long a key has been unused
+	runID   string
+	walks   []*walk
+	denied  map[string]bool // patterns that the ACL closes
+}
+
+// A walk is the scan of one database.
+type walk struct {
+	model.Stratum // of the keys that are in no pile
+	cursor        string
+	fieldsExpire  bool
+	piles         []*model.Stratum
+	checked       map[string]bool // hash tags
+}
+
+// The keys asked for at a time. The first page is short, so that a refused command costs few errors.
+const firstPage, usualPage, widePage = 10, 250, 900
+
+// enlist gives a node its part. The primary comes first.
+func (s *shardScan) enlist(id string, p *peer) {
+	l := &lane{poller: p.poller, node: id, budget: s.options.BudgetPercent / 100, info: p.info}
+	primary := p.info.Role() != model.Replica
+	if primary || servesReads(p.info) {
+		s.readers = append(s.readers, l)
+	}
+	if s.walker == nil {
+		s.Policy, s.MemoryBytes, s.Clustered = p.info.Text(model.MaxMemoryPolicy), p.info.Num(model.UsedMemory), p.info.Mode() == model.Cluster
+	}
+	if s.walker == nil || inStep(p.info) && !inStep(s.walker.info) {
+		s.walker, s.Node, s.runID, s.walks = l, id, p.info.Text(model.RunID), nil
+		s.recount()
+	}
+}
+
+// recount follows the number of keys in each database.
+func (s *shardScan) recount() {
+	for db := range s.walker.info.Databases() {
+		i := slices.IndexFunc(s.walks, func(w *walk) bool { return w.DB == db.Index })
+		if i < 0 {
+			stratum := model.Stratum{Node: s.Node, DB: db.Index, KeyOverhead: keyOverhead(s.walker.info)}
+			i, s.walks = len(s.walks), append(s.walks, &walk{Stratum: stratum, cursor: "0", checked: map[string]bool{}})
+		}
+		w := s.walks[i]
+		w.Keys, w.fieldsExpire = model.OrZero(db.Keys), db.FieldsExpire
+		for _, pile := range w.piles {
+			w.Keys = max(0, w.Keys-pile.Keys)
+		}
+	}
+}
+
+// keyOverhead is lower on servers that keep a key's name in its object: Valkey since 8.1, and Redis since 8.2.
+func keyOverhead(in model.Info) float64 {
+	if in.Text(model.ValkeyVersion) >= "8.1" || in.Text(model.RedisVersion) >= "8.2" {
+		return 16
+	}
+	return 48
+}
+
+func (w *walk) progress() (seen, keys float64) {
+	seen, keys = w.Seen, w.Keys
+	for _, pile := range w.piles {
+		seen, keys = seen+pile.Seen, keys+pile.Keys
+	}
+	if w.Done {
+		return seen, seen
+	}
+	return seen, max(seen, keys)
+}
+
+func (s *shardScan) report() model.Scan {
+	report := s.Scan
+	for _, w := range s.walks {
+		seen, keys := w.progress()
+		report.Seen, report.Keys = report.Seen+seen, report.Keys+keys
+	}
+	return report
+}
+
+// next returns the database of which least has been seen, or nil when all are done.
+func (s *shardScan) next() (next *walk) {
+	least := math.Inf(1)
+	for _, w := range s.walks {
+		if seen, keys := w.progress(); !w.Done && seen/(keys+1) < least {
+			next, least = w, seen/(keys+1)
+		}
+	}
+	return next
+}
+
+func (s *shardScan) run() {
+	err := s.walkAll()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stepped = s.walker.clock.now()
+	if s.Done = err == nil; !s.Done && s.ctx.Err() == nil {
+		s.Failure = s.walker.dialer.serverWords(err)
+	}
+}
+
+func (s *shardScan) walkAll() error {
+	const maxTries, retryPause = 5, time.Second
+	if len(s.walks) == 0 { // INFO may hide its keyspace section
+		s.mu.Lock()
+		s.walks = []*walk{{Stratum: model.Stratum{Node: s.Node}, cursor: "0", checked: map[string]bool{}}}
+		s.mu.Unlock()
+	}
+	for tries, w := 0, s.next(); w != nil; w = s.next() {
+		switch err := s.step(w); {
+		case err == nil:
+			tries = 0
+		case tries == maxTries || !errors.Is(err, errNotConnected) && !passing(err):
+			return err
+		default:
+			if tries++; pause(s.ctx, retryPause) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// step takes in one page of keys.
+func (s *shardScan) step(w *walk) error {
+	count, first := usualPage, w.cursor == "0"
+	if first {
+		count = firstPage
+	} else if s.walker.budget >= 0.5 {
+		count = widePage
+	}
+	replies, err := s.walker.send(s.ctx, w.DB, scan.with(w.cursor, "COUNT", strconv.Itoa(count)))
+	if err != nil {
+		return err
+	} else if s.walker.info.Text(model.RunID) != s.runID {
+		return errors.New("the node restarted")
+	} else if err := replies[0].err; err != nil {
+		if w.DB != 0 && strings.Contains(strings.ToLower(err.Error()), "select") {
+			return s.skip(w, err)
+		}
+		s.noteGrant(scan, err)
+		return err
+	}
+	page := list(replies[0].ValkeyMessage)
+	if len(page) != 2 || str(page[0]) == "" {
+		return fmt.Errorf("%w to SCAN", errGarbled)
+	}
+	keys, _ := page[1].AsStrSlice()
+	if err := s.take(w, keys, nil); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	w.cursor, s.stepped, s.Yielding = str(page[0]), s.walker.clock.now(), s.walker.yielding
+	w.Done = w.cursor == "0"
+	for _, pile := range w.piles {
+		pile.Done = w.Done
+	}
+	s.recount()
+	s.mu.Unlock()
+	if s.Clustered && !w.Done {
+		return s.findPiles(w, keys, first)
+	}
+	return nil
+}
+
+// skip finishes the other databases when one cannot be selected, and then fails.
+func (s *shardScan) skip(w *walk, err error) error {
+	s.noteGrant(selectDB, err)
+	for zero := s.walks[0]; zero.DB == 0 && !zero.Done; {
+		if err := s.step(zero); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("database %d cannot be selected: %w", w.DB, err)
+}
+
+func (s *shardScan) noteGrant(v verb, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if grant := grantFor(v, err, s.walker.info); grant != "" && !slices.Contains(s.grants, grant) {
+		s.grants = append(s.grants, grant)
+	}
+}
+
+// refused takes note of an error reply about a key, unless it will pass.
+func (s *shardScan) refused(v verb, key string, err error) {
+	command, reason := v.String(), s.walker.dialer.serverWords(err)
+	if errorCode(err) == "NOPERM" && aboutKey(err) {
+		if s.denied == nil {
+			s.denied = map[string]bool{}
+		}
+		s.denied[model.FoldKey(key)] = true
+		command, reason = "Access to some keys", "NOPERM" // the server's words may name the key
+	} else if passing(err) || aboutKey(err) {
+		return
+	}
+	if !slices.ContainsFunc(s.Refused, func(r model.Refusal) bool { return r.Command == command }) {
+		s.noteGrant(v, err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.Refused = append(slices.Clip(s.Refused), model.Refusal{Command: command, Reason: reason})
+	}
+}
+
+// closed reports whether asking about a key would only add to the node's errors and its ACL log.
+func (s *shardScan) closed(key string) bool {
+	const maxDenied = 32
+	return len(s.denied) > maxDenied || len(s.denied) > 0 && s.denied[model.FoldKey(key)]
+}
+
+// A pile is a hash tag with at least so many keys, and this share of its database.
+const pileKeys, pileShare = 1000, 0.02
+
+// findPiles looks into the fullest slots at the start, and later into that of any tag that fills part of a page.
+func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
+	const leastInPage, maxChecked = 5, 256
+	var slots []int
+	if first {
+		replies, err := s.walker.send(s.ctx, w.DB, slotStats.with("ORDERBY", "key-count", "LIMIT", strconv.Itoa(keptSlots)))
+		if err != nil {
+			return err
+		}
+		totals, _ := parseSlotStats(replies[0].ValkeyMessage)
+		for slot := range totals {
+			slots = append(slots, slot)
+		}
+	}
+	if tag, n := commonestTag(page); n >= leastInPage && !w.checked[tag] && len(w.checked) < maxChecked {
+		w.checked[tag] = true
+		replies, err := s.walker.send(s.ctx, w.DB, keySlot.with(tag))
+		if err != nil || replies[0].err != nil {
+			return err
+		}
+		slots = append(slots, int(integer(replies[0].ValkeyMessage)))
+	}
+	for _, slot := range slots {
+		if err := s.openPile(w, strconv.Itoa(slot)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func commonestTag(keys []string) (tag string, count int) {
+	counts := map[string]int{}
+	for _, key := range keys {
+		if t := model.HashTag(key); t != "" {
+			if counts[t]++; counts[t] > count {
+				tag, count = t, counts[t]
+			}
+		}
+	}
+	return tag, count
+}
+
+// openPile gives the tag that fills a slot a stratum of its own, and a first sample.
+func (s *shardScan) openPile(w *walk, slot string) error {
+	const previewKeys = "200"
+	replies, err := s.walker.send(s.ctx, w.DB, countKeysInSlot.with(slot), keysInSlot.with(slot, previewKeys))
+	if err != nil {
+		return err
+	}
+	sample, _ := replies[1].AsStrSlice()
+	tag, n := commonestTag(sample)
+	keys := math.Round(float64(integer(replies[0].ValkeyMessage)) * float64(n) / float64(max(1, len(sample))))
+	if _, all := w.progress(); keys < max(pileKeys, pileShare*all) || w.stratum(tag) != &w.Stratum {
+		return nil
+	}
+	pile := &model.Stratum{Node: w.Node, DB: w.DB, KeyOverhead: w.KeyOverhead, Keys: keys, Tag: tag}
+	preview := *pile
+	pile.Preview, preview.PreviewOf = &preview, pile
+	s.mu.Lock()
+	w.piles, w.checked[tag] = append(w.piles, pile), true
+	s.recount()
+	s.mu.Unlock()
+	return s.take(w, slices.DeleteFunc(sample, func(key string) bool { return model.HashTag(key) != tag }), &preview)
+}
+
+func (w *walk) stratum(key string) *model.Stratum {
+	for _, pile := range w.piles {
+		if pile.Tag == model.HashTag(key) {
+			return pile
+		}
+	}
+	return &w.Stratum
+}
+
+// take sizes and counts keys, in their own strata unless one is given, and inspects those that the census picks.
+func (s *shardScan) take(w *walk, keys []string, into *model.Stratum) error {
+	found := make([]sighting, len(keys))
+	for i, key := range keys {
+		found[i] = newSighting(key, cmp.Or(into, w.stratum(key)))
+	}
+	if err := s.size(w, found); err != nil {
+		return err
+	}
+	if err := s.askReaders(w, frequency, found); err != nil { // any key may be the hot one
+		return err
+	}
+	var picked []sighting
+	s.mu.Lock()
+	for i := range found {
+		if k := &found[i]; !k.gone {
+			if k.weight = s.census.Count(k.stratum, k.Key, k.Bytes); k.weight > 0 || s.census.Frequent(k.Frequency) {
+				picked = append(picked, *k)
+			}
+		}
+	}
+	s.mu.Unlock()
+	s.inspect(w, picked)
+	return nil
+}
