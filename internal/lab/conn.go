@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +32,11 @@ func (l *Lab) dial(ctx context.Context, addr, name string) (*conn, error) {
 		ClientSetInfo: valkey.DisableClientSetInfo, ConnWriteTimeout: patience,
 		Dialer: net.Dialer{KeepAlive: -1, Timeout: commandTimeout},
 		DialCtxFn: func(_ context.Context, addr string, d *net.Dialer, _ *tls.Config) (net.Conn, error) {
-			socket, err := d.DialContext(ctx, "tcp", addr)
+			network := "tcp"
+			if filepath.IsAbs(addr) {
+				network = "unix"
+			}
+			socket, err := d.DialContext(ctx, network, addr)
 			if err == nil {
 				context.AfterFunc(ctx, func() { socket.Close() })
 			}
@@ -105,7 +110,11 @@ func (n *Node) connect() (*conn, error) {
 	defer n.mu.Unlock()
 	var err error
 	if n.admin == nil {
-		n.admin, err = n.lab.dial(n.lab.ctx, address(n.port), "lab")
+		addr := n.OwnAddr()
+		if n.lab.shape.TLS != nil {
+			addr = n.Socket()
+		}
+		n.admin, err = n.lab.dial(n.lab.ctx, addr, "lab")
 	}
 	return n.admin, err
 }

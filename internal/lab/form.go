@@ -48,6 +48,7 @@ func (n *Node) writeFiles() error {
 	lines := []string{
 		"bind " + loopback,
 		fmt.Sprint("port ", n.port),
+		"unixsocket " + socketFile,
 		`save ""`,
 		"repl-diskless-sync yes",
 		"repl-diskless-sync-delay 0",
@@ -69,8 +70,19 @@ func (n *Node) writeFiles() error {
 	lines = append(lines, shape.Config...)
 	lines = append(lines, shape.ShardConfig[n.shard.Index]...)
 
+	if shape.NodeConfig != nil {
+		lines = append(lines, shape.NodeConfig(n)...)
+	}
+
 	if err := os.Mkdir(n.Dir, 0o700); err != nil {
 		return err
+	}
+	if shape.TLS != nil {
+		secure, err := n.secure(shape.TLS)
+		if err != nil {
+			return err
+		}
+		lines = append(lines, secure...)
 	}
 	if !shape.Standalone {
 		if err := n.writeFile("nodes.conf", n.clusterView()); err != nil {

@@ -24,14 +24,16 @@ import (
 
 // Shape describes a deployment. The zero value is a cluster of one node.
 type Shape struct {
-	Shards      int              // primaries; at least one
-	Replicas    int              // for each primary
-	Standalone  bool             // cluster mode off: plain primaries, unrelated if there are several
-	SlotWeights []int            // each shard's relative share of the slots; equal if nil
-	Password    string           // of the default user
-	Proxied     bool             // every node stands behind a Proxy and announces that address
-	Config      []string         // server config lines for every node, such as "maxmemory 64mb"
-	ShardConfig map[int][]string // further lines for the nodes of one shard
+	Shards      int                  // primaries; at least one
+	Replicas    int                  // for each primary
+	Standalone  bool                 // cluster mode off: plain primaries, unrelated if there are several
+	SlotWeights []int                // each shard's relative share of the slots; equal if nil
+	Password    string               // of the default user
+	Proxied     bool                 // every node stands behind a Proxy and announces that address
+	Config      []string             // server config lines for every node, such as "maxmemory 64mb"
+	ShardConfig map[int][]string     // further lines for the nodes of one shard
+	NodeConfig  func(*Node) []string // further lines for one node
+	TLS         *TLS                 // the nodes' ports speak only TLS, so loads cannot reach them
 }
 
 // Lab is a running deployment.

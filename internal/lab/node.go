@@ -17,6 +17,7 @@ import (
 const (
 	configFile = "server.conf"
 	logFile    = "server.log"
+	socketFile = "server.sock"
 )
 
 // Node is one server process.
@@ -29,7 +30,8 @@ type Node struct {
 
 	lab   *Lab
 	shard *Shard
-	port  int // the server's own
+	port  int      // the server's own
+	flags []string // after the config file
 
 	mu      sync.Mutex
 	process *os.Process
@@ -60,6 +62,12 @@ func newNode(s *Shard) (*Node, error) {
 	n.Addr = address(n.Port)
 	return n, nil
 }
+
+// Socket is the path of the node's Unix socket.
+func (n *Node) Socket() string { return filepath.Join(n.Dir, socketFile) }
+
+// OwnAddr is where the server itself listens, behind its Proxy if it has one.
+func (n *Node) OwnAddr() string { return address(n.port) }
 
 // Kill ends the process at once, as a crash would.
 func (n *Node) Kill() {
@@ -110,7 +118,7 @@ func (n *Node) spawn() (exited chan struct{}, err error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(n.lab.server, filepath.Join(n.Dir, configFile))
+	cmd := exec.Command(n.lab.server, append([]string{filepath.Join(n.Dir, configFile)}, n.flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = n.Dir, log, log
 	n.lab.sweeper.adopt(cmd)
 	if err := cmd.Start(); err != nil {

@@ -1,0 +1,54 @@
+package lab
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+// Names is a name server inside the process, for IPv4. The zero value knows no name.
+type Names struct{ ips sync.Map }
+
+// Set points a name at an IP.
+func (n *Names) Set(name, ip string) { n.ips.Store(name, netip.MustParseAddr(ip).As4()) }
+
+// Resolver asks these Names, and never the network.
+func (n *Names) Resolver() *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		client, server := net.Pipe()
+		go n.answer(server)
+		return client, nil
+	}}
+}
+
+// answer serves one query. On a stream, each message follows its length.
+func (n *Names) answer(conn net.Conn) {
+	defer conn.Close()
+	var length uint16
+	if binary.Read(conn, binary.BigEndian, &length) != nil {
+		return
+	}
+	query := make([]byte, length)
+	var m dnsmessage.Message
+	if _, err := io.ReadFull(conn, query); err != nil || m.Unpack(query) != nil || len(m.Questions) != 1 {
+		return
+	}
+	q := m.Questions[0]
+	m.Response, m.Authoritative, m.Additionals = true, true, nil
+	if ip, ok := n.ips.Load(strings.TrimSuffix(q.Name.String(), ".")); !ok {
+		m.RCode = dnsmessage.RCodeNameError
+	} else if q.Type == dnsmessage.TypeA {
+		m.Answers = []dnsmessage.Resource{{
+			Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: ip.([4]byte)},
+		}}
+	}
+	if reply, err := m.Pack(); err == nil {
+		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)) // the asker may have left
+	}
+}
