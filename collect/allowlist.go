@@ -37,6 +37,9 @@ const (
 	monitor
 	hotkeysGet
 	latencyHistogram
+	sentinelMasters
+	sentinelReplicas
+	sentinelSentinels
 	numVerbs
 )
 
@@ -68,6 +71,10 @@ var verbWords = [numVerbs][]string{
 	monitor:          {"MONITOR"}, // only when the user asks
 	hotkeysGet:       {"HOTKEYS", "GET"},
 	latencyHistogram: {"LATENCY", "HISTOGRAM"},
+
+	sentinelMasters:   {"SENTINEL", "MASTERS"},
+	sentinelReplicas:  {"SENTINEL", "REPLICAS"},
+	sentinelSentinels: {"SENTINEL", "SENTINELS"},
 }
 
 var verbStats = func() (names [numVerbs]string) {

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"cmp"
+	"net"
 	"slices"
 	"time"
 
@@ -36,7 +37,7 @@ func (f *clusterFinder) plan(n *network, now time.Time) {
 	f.eager = max(0, f.eager-1)
 	urgency := func(p *peer) int {
 		switch {
-		case p.id == f.witness:
+		case p.id == f.witness, p.self == "" && slices.Contains(n.seeds, p):
 			return 0
 		case slices.ContainsFunc(f.disputes, func(d model.Dispute) bool { return d.Witnesses[1] == p.id }):
 			return 1
@@ -69,33 +70,70 @@ func (f *clusterFinder) survey(n *network, now time.Time) (survey, bool) {
 		f.viewedAt = now
 	}
 	s := survey{mode: model.Cluster, members: f.members, disputes: f.disputes, at: f.viewedAt, routes: map[string]*peer{}}
-	lost := map[string]bool{}
+	announcers := map[string]int{}
 	for _, m := range f.members {
-		if m.Addr != "" && !m.Joining && len(f.members) <= maxNodes {
-			p := route(n, m)
-			s.routes[m.ID], lost[m.ID] = p, !p.answering()
+		announcers[m.Addr]++
+	}
+	reached := map[string]bool{}
+	for _, m := range f.members {
+		if m.Addr == "" || m.Joining || len(f.members) > maxNodes {
+			continue
+		}
+		if p := route(n, m, announcers[m.Addr] > 1, &s); p != nil {
+			s.routes[m.ID], reached[m.ID] = p, p.answering()
 		}
 	}
-	// A given address is kept in play while it may be the only way to its node, or to a cluster that has moved.
+	// A given address is kept in play while it may be the only way to a node, or to a cluster that has moved.
 	noneAnswers := !slices.ContainsFunc(n.peers, (*peer).answering)
 	for _, seed := range n.seeds {
-		if lost[seed.self] || noneAnswers {
+		ok, member := reached[seed.self]
+		if member && !ok || noneAnswers || seed.self == "" && seed.info.Known() && n.byAddr[seed.addr] == seed {
 			s.spare = append(s.spare, n.peerAt(seed.endpoint))
 		}
 	}
 	return s, true
 }
 
-// route picks the connection to a member. A given address that leads to it comes first: it may be a tunnel.
-func route(n *network, m model.Member) *peer {
-	if p := n.byAddr[m.Addr]; p == nil || !p.answering() {
-		for _, seed := range n.seeds {
-			if seed.self == m.ID && n.byAddr[seed.addr] == seed && seed.failure.fault != model.NoContact {
-				return seed
-			}
+// route picks the connection to a member, or none if every way leads to another node. A given address that leads to
+// it comes first, since it may be a tunnel. It may also be a load balancer, so it counts only for where it last led.
+func route(n *network, m model.Member, shared bool, s *survey) *peer {
+	elsewhere := func(addr string) bool {
+		p := n.byAddr[addr]
+		if i := slices.IndexFunc(n.seeds, func(seed *peer) bool { return seed.addr == addr }); i >= 0 {
+			p = n.seeds[i]
 		}
+		return p != nil && p.self != "" && p.self != m.ID && (p.answering() || slices.Contains(n.seeds, p))
 	}
-	return n.peerAt(endpoint{addr: m.Addr, ip: m.IP})
+	to := endpoint{addr: m.Addr, ip: m.IP}
+	if host, port := splitAddr(m.Addr); m.IP != "" && (shared || elsewhere(m.Addr)) {
+		to = endpoint{addr: net.JoinHostPort(m.IP, port), name: host}
+	}
+	direct := n.byAddr[to.addr]
+	if elsewhere(to.addr) {
+		if direct != nil {
+			s.spare = append(s.spare, direct) // to learn when it leads here again
+		}
+		to, direct = endpoint{}, nil
+	}
+	i := slices.IndexFunc(n.seeds, func(seed *peer) bool {
+		return seed.self == m.ID && n.byAddr[seed.addr] == seed && !lost(seed.failure.fault)
+	})
+	switch {
+	case i >= 0 && n.seeds[i].answering() && (direct == nil || !direct.answering()):
+		return n.seeds[i]
+	case i >= 0 && (to.addr == "" || direct != nil && lost(direct.failure.fault)):
+		if direct != nil {
+			s.spare = append(s.spare, direct)
+		}
+		return n.seeds[i]
+	case to.addr == "":
+		return nil
+	case direct != nil && direct.ip != to.ip && lost(direct.failure.fault) && !slices.Contains(n.seeds, direct):
+		direct.stop() // the node has kept its name and moved to another IP
+		delete(n.byAddr, to.addr)
+		n.peers = slices.DeleteFunc(n.peers, func(p *peer) bool { return p == direct })
+	}
+	return n.peerAt(to)
 }
 
 // merge follows the most current view, and takes from the others what only they can know.

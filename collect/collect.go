@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"net"
+	"net/url"
 	"slices"
 	"time"
 
@@ -22,13 +24,22 @@ const maxNodes = 2000
 type Options struct {
 	Seeds          []string // host:port or socket paths
 	User, Password string
-	TLS            *tls.Config
+	TLS            *tls.Config       // its ServerName, if any, is asked of the seeds and accepted of every node
 	Interval       time.Duration     // one second if zero
 	Timeout        time.Duration     // for connecting; two seconds if zero
 	Hunt           model.HuntOptions // the defaults where zero
 	SampleTraffic  bool              // alerts may take a burst of MONITOR
 	KeepArgs       bool              // keep the values in logged commands
 	Patient        bool              // nothing listening at the start is no error
+
+	SentinelUser, SentinelPassword string
+	// Reread, if set, is asked for the password whenever a node refuses it. An error leaves the password as it is.
+	Reread func() (string, error)
+	// Map gives the address to dial in place of a node's own, which is in lower case. Where the port is left out
+	// ("host:"), a key stands for every port, and a value keeps the node's.
+	Map      map[string]string
+	Proxy    *url.URL      // of a SOCKS5 proxy, which then resolves the names too
+	Resolver *net.Resolver // the system's if nil
 }
 
 // A Collector polls one deployment.

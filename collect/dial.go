@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+	"golang.org/x/net/proxy"
 )
 
 const (
@@ -18,40 +20,100 @@ const (
 	// replyTimeout is long because a stalled node answers on the old connection as soon as it wakes, while a new
 	// one may be refused. Stalls are reported long before it.
 	replyTimeout = 30 * time.Second
+	// vanishTimeout is how long a host may leave what was sent unacknowledged. Its kernel acknowledges for a frozen
+	// server too, so this ends only connections to hosts that are gone.
+	vanishTimeout = 4 * time.Second
 )
 
 // An endpoint is where a node is dialled.
 type endpoint struct {
-	addr string // host:port or a socket path
-	ip   string // to try if the host in addr cannot be reached
+	addr     string // host:port or a socket path
+	ip       string // to try if the host in addr cannot be reached
+	name     string // the announced host name, if addr is the IP behind it
+	sentinel bool   // another Sentinel has named it as one
+}
+
+// splitAddr returns no host for the path of a socket.
+func splitAddr(addr string) (host, port string) {
+	if strings.Contains(addr, "/") {
+		return "", ""
+	}
+	host, port, _ = net.SplitHostPort(addr)
+	return host, port
 }
 
 // A dialer makes every connection.
-type dialer struct{ Options }
+type dialer struct {
+	Options
+	rotation rotation
+}
 
 // open makes the transport, without TLS.
 func (d *dialer) open(ctx context.Context, to endpoint) (net.Conn, error) {
-	netDialer := net.Dialer{Timeout: cmp.Or(d.Timeout, defaultDialTimeout)}
-	_, port, err := net.SplitHostPort(to.addr)
-	if err != nil || strings.Contains(to.addr, "/") {
-		return netDialer.DialContext(ctx, "unix", to.addr)
+	host, port := splitAddr(to.addr)
+	addrs := []string{to.addr}
+	if other := cmp.Or(to.ip, to.name); other != "" && host != "" {
+		addrs = append(addrs, net.JoinHostPort(other, port))
 	}
-	conn, err := netDialer.DialContext(ctx, "tcp", to.addr)
+	if mapped, ok := d.mapped(addrs); ok {
+		return d.dial(ctx, mapped)
+	}
+	conn, err := d.dial(ctx, to.addr)
 	if err != nil && to.ip != "" {
-		return netDialer.DialContext(ctx, "tcp", net.JoinHostPort(to.ip, port))
+		return d.dial(ctx, addrs[1])
 	}
 	return conn, err
 }
 
-// secure puts TLS on a transport, if asked. The handshake happens with the first command.
-func (d *dialer) secure(conn net.Conn, to endpoint) net.Conn {
-	if d.TLS == nil {
-		return conn
+// mapped looks a node's addresses up in the map: whole, and then by host alone.
+func (d *dialer) mapped(addrs []string) (string, bool) {
+	for _, addr := range addrs {
+		host, port := splitAddr(strings.ToLower(addr))
+		to, ok := d.Map[net.JoinHostPort(host, port)]
+		if !ok {
+			to, ok = d.Map[net.JoinHostPort(host, "")]
+		}
+		if host, own := splitAddr(to); ok && host != "" && own == "" {
+			return net.JoinHostPort(host, port), true
+		} else if ok {
+			return to, true
+		}
 	}
-	config := d.TLS.Clone()
-	host, _, _ := net.SplitHostPort(to.addr)
-	config.ServerName = cmp.Or(config.ServerName, host)
-	return tls.Client(conn, config)
+	return "", false
+}
+
+func (d *dialer) dial(ctx context.Context, addr string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.Timeout, defaultDialTimeout))
+	defer cancel()
+	if host, _ := splitAddr(addr); host == "" {
+		return new(net.Dialer).DialContext(ctx, "unix", addr)
+	}
+	direct := net.Dialer{
+		Resolver: d.Resolver, Control: limitUnacknowledged,
+		// For a host that goes while its server owes an answer. At the usual interval no probe is ever sent.
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: vanishTimeout / 2, Interval: time.Second, Count: 2},
+	}
+	if d.Proxy == nil {
+		return direct.DialContext(ctx, "tcp", addr)
+	}
+	socks, err := proxy.FromURL(d.Proxy, &proxyDialer{direct})
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoProxy, err)
+	}
+	return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", addr)
+}
+
+var errNoProxy = errors.New("no way to the proxy")
+
+// A proxyDialer marks its errors, which say nothing about the node behind the proxy.
+type proxyDialer struct{ net.Dialer }
+
+func (d *proxyDialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := d.Dialer.DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoProxy, err)
+	}
+	return conn, nil
 }
 
 // A link is one authenticated connection. After an error it is closed, and never redials by itself.
@@ -62,7 +124,7 @@ type link struct {
 }
 
 // greet takes over a transport and logs in. It returns the link even with an error, for its counts and its greeting.
-func (d *dialer) greet(ctx context.Context, transport net.Conn, to endpoint) (*link, error) {
+func (d *dialer) greet(ctx context.Context, transport net.Conn, to endpoint, as login) (*link, error) {
 	// The library ignores cancellation in its cheap, synchronous mode. Closing the socket ends any call.
 	stop := context.AfterFunc(ctx, func() { _ = transport.Close() })
 	l := &link{guard: &guard{Conn: d.secure(transport, to)}, release: func() { stop(); _ = transport.Close() }}
@@ -79,7 +141,7 @@ func (d *dialer) greet(ctx context.Context, transport net.Conn, to endpoint) (*l
 			}
 			return nil, net.ErrClosed
 		},
-		Username: d.User, Password: d.Password, ClientName: clientName,
+		Username: as.user, Password: as.password, ClientName: clientName,
 		// One plain connection that sends nothing but our commands: no routing, tracking, retries, pings or SETINFO.
 		ForceSingleClient: true, DisableCache: true, DisableRetry: true, PipelineMultiplex: -1,
 		ClientSetInfo: valkey.DisableClientSetInfo, BlockingPoolSize: 1,

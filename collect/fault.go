@@ -1,14 +1,15 @@
 package collect
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/valkey-io/valkey-go"
 
@@ -21,6 +22,8 @@ type failure struct {
 	reason string
 	advice string // for when it keeps the monitor from starting
 }
+
+func (f failure) Error() string { return f.reason }
 
 // errorCode returns the code under which a server counts an error reply.
 func errorCode(err error) string {
@@ -43,81 +46,158 @@ func passing(err error) bool {
 // serverWords shortens an error reply for display. What a server quotes back of a command is cut off.
 func (d *dialer) serverWords(err error) string {
 	text, _, _ := strings.Cut(err.Error(), ", with args")
-	if d.Password != "" && !strings.HasPrefix(text, "NOPERM") {
-		text = strings.ReplaceAll(text, d.Password, "***")
+	for _, secret := range d.secrets() {
+		if secret != "" && !strings.HasPrefix(text, "NOPERM") {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
 	}
 	return text[:min(len(text), 160)]
 }
 
+const (
+	noAnswer     = "does not answer"
+	checkAddress = "check the host and port"
+)
+
+// lost reports whether a fault leaves open where an address leads.
+func lost(f model.Fault) bool { return f == model.NoContact || f == model.NoRoute }
+
 func (d *dialer) diagnose(err error) failure {
-	const checkAddress = "check the host and port"
-	var (
-		dns         *net.DNSError
-		certificate *tls.CertificateVerificationError
-		notTLS      tls.RecordHeaderError
-		op          *net.OpError
-	)
+	if known, ok := errors.AsType[failure](err); ok {
+		return known
+	}
+	if f, ok := d.diagnoseReply(err); ok {
+		return f
+	}
+	if f, ok := d.diagnoseTLS(err); ok {
+		return f
+	}
+	return d.diagnoseNetwork(err)
+}
+
+func (d *dialer) diagnoseReply(err error) (failure, bool) {
 	_, fromServer := valkey.IsValkeyErr(err)
+	var f failure
 	switch code := errorCode(err); {
 	case strings.HasPrefix(err.Error(), "max number of clients"):
-		return failure{fault: model.Full, reason: "at maxclients"}
+		f = failure{fault: model.Full, reason: "at maxclients"}
 	case code == "BUSY":
-		return failure{fault: model.Busy, reason: "answers BUSY"}
+		f = failure{fault: model.Busy, reason: "answers BUSY"}
 	case code == "LOADING":
-		return failure{fault: model.Loading, reason: "answers LOADING"}
+		f = failure{fault: model.Loading, reason: "answers LOADING"}
 	case code == "NOAUTH":
-		return failure{fault: model.Denied, reason: "wants a password", advice: "give it with --askpass, -a or VALKEYCLI_AUTH"}
+		f = failure{fault: model.Denied, reason: "wants a password", advice: "give it with --askpass, -a or VALKEYCLI_AUTH"}
 	case code == "WRONGPASS":
-		return failure{fault: model.Denied, reason: "refuses the user or password", advice: "check the password and --user"}
+		f = failure{fault: model.Denied, reason: "refuses the user or password", advice: "check the password and --user"}
 	case code == "NOPERM":
-		return failure{fault: model.Denied, reason: "does not allow this user INFO", advice: "grant +info, or use another --user"}
+		f = failure{fault: model.Denied, reason: "does not allow this user INFO", advice: "grant +info, or use another --user"}
 	case code == "DENIED":
-		return failure{fault: model.Denied, reason: "is in protected mode", advice: "run shardtop on the server's own host"}
+		f = failure{fault: model.Denied, reason: "is in protected mode", advice: "run shardtop on the server's own host"}
 	case fromServer:
-		return failure{fault: model.Garbled, reason: "answers " + d.serverWords(err), advice: "shardtop needs a server that allows INFO"}
+		f = failure{fault: model.Garbled, reason: "answers " + d.serverWords(err), advice: "shardtop needs a server that allows INFO"}
 	case errors.Is(err, errGarbled):
-		return failure{fault: model.Garbled, reason: "sends an " + err.Error(), advice: checkAddress + ", and whether it needs --tls"}
-	case errors.As(err, &certificate):
-		return failure{fault: model.Denied, reason: "has a certificate that fails verification", advice: certificate.Err.Error() + "; check --cacert and --sni"}
-	case errors.As(err, &notTLS):
-		return failure{fault: model.Garbled, reason: "does not speak TLS", advice: "leave out --tls, or check the port"}
-	case errors.As(err, &dns):
+		f = failure{fault: model.Garbled, reason: "sends an " + err.Error(), advice: checkAddress}
+	}
+	return f, f.fault != model.NoFault
+}
+
+func (d *dialer) diagnoseNetwork(err error) failure {
+	cause := err
+	for next := errors.Unwrap(cause); next != nil; next = errors.Unwrap(cause) {
+		cause = next
+	}
+	op, _ := errors.AsType[*net.OpError](err)
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	atProxy := op != nil && strings.HasPrefix(op.Op, "socks")
+	// The library has no types for what a proxy replies.
+	verdict, proxyTried := strings.CutPrefix(cause.Error(), "unknown error ")
+	switch {
+	case errors.Is(err, syscall.EMFILE):
+		return failure{fault: model.NoRoute, reason: "cannot be dialled: shardtop has too many open files", advice: "raise ulimit -n"}
+	case errors.Is(err, errNoProxy):
+		return failure{fault: model.NoRoute, reason: "is behind a proxy that cannot be reached", advice: "check --proxy, and that the tunnel is up"}
+	case atProxy && proxyTried:
+		return failure{fault: model.NoContact, reason: "cannot be reached by the proxy: " + verdict, advice: checkAddress}
+	case atProxy && (hungUp || op.Timeout()):
+		return failure{fault: model.NoContact, reason: "cannot be reached by the proxy", advice: checkAddress + ", and that the proxy speaks SOCKS5"}
+	case atProxy:
+		return failure{fault: model.NoRoute, reason: "is behind a proxy that fails: " + cause.Error(), advice: "check that --proxy speaks SOCKS5, and its user and password"}
+	case unresolved:
 		return failure{fault: model.NoContact, reason: "has a host name that does not resolve", advice: "check its spelling"}
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return failure{fault: model.NoContact, reason: "refuses connections", advice: checkAddress + ", or try another node's address"}
-	case errors.As(err, &op) && op.Op == "dial" && op.Timeout():
+	case op != nil && op.Op == "dial" && op.Timeout():
 		return failure{fault: model.NoContact, reason: "cannot be reached: connecting timed out", advice: checkAddress + " and the firewall, or raise -t"}
+	case errors.Is(err, syscall.ETIMEDOUT):
+		return failure{fault: model.NoContact, reason: "has gone from the network", advice: checkAddress}
 	case os.IsTimeout(err):
 		return failure{fault: model.Silent, reason: noAnswer}
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return failure{fault: model.NoContact, reason: "closed the connection", advice: checkAddress + ", and whether it needs --tls"}
+	case hungUp && d.TLS != nil:
+		return failure{fault: model.NoContact, reason: "closed the connection", advice: checkAddress + "; over TLS, a server at maxclients does so too"}
+	case hungUp:
+		return failure{fault: model.NoContact, reason: "closed the connection", advice: checkAddress}
 	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return failure{fault: model.NoContact, reason: "cannot be reached: " + d.serverWords(err), advice: checkAddress}
+	return failure{fault: model.NoContact, reason: "cannot be reached: " + d.serverWords(cause), advice: checkAddress}
 }
 
-const noAnswer = "does not answer"
+// overdue is the sample of a peer that has been asked and has not answered. Only a node that has accepted the
+// connection is stalled: behind a firewall that drops packets, every dial is silent until it times out.
+func (p *peer) overdue(now time.Time) model.Sample {
+	s := model.Sample{Node: p.id, Sent: p.askedAt, Received: now, Fault: model.Silent, Reason: noAnswer}
+	switch connected := p.poller.connected.Load(); {
+	case lost(p.failure.fault) && !connected, p.failure.fault == model.Garbled && p.poller.vetting.Load():
+		s.Fault, s.Reason = p.failure.fault, p.failure.reason
+	case !connected && (!p.info.Known() || now.Sub(p.askedAt) > redialPause):
+		s.Fault, s.Reason = model.NoContact, "has not accepted a connection"
+	}
+	return s
+}
+
+// unrouted is the sample of a member to which no connection leads.
+func unrouted(m *model.Member, now time.Time) model.Sample {
+	reason := "has an address that leads to another node"
+	if m.Addr == "" || m.Joining {
+		reason = "has no address"
+	}
+	return model.Sample{Node: m.ID, Sent: now, Received: now, Fault: model.NoContact, Reason: reason}
+}
 
 // startError says why none of the given addresses can be watched, or is nil if one can. A server that is stalled,
 // busy or full is the incident, and no mistake.
 func startError(seeds []*peer, patient bool) error {
 	var worst *peer
 	for _, p := range seeds {
-		switch p.failure.fault {
-		case model.Denied, model.Garbled:
+		switch fault := p.failure.fault; {
+		case fault == model.Denied, fault == model.Garbled:
 			worst = p
-		case model.NoContact:
-			if worst == nil && !patient {
-				worst = p
-			}
-		default:
+		case !lost(fault):
 			return nil
+		case worst == nil && !patient:
+			worst = p
 		}
 	}
 	if worst == nil {
 		return nil
 	}
 	return fmt.Errorf("%s %s: %s", model.Escape(worst.addr), model.Escape(worst.failure.reason), model.Escape(worst.failure.advice))
+}
+
+// strangers refuses given addresses of which only some could be shown. A node without slots is let through, since it
+// may have been reset in the very incident.
+func strangers(seeds []*peer) error {
+	serves := func(m model.Member) bool { return len(m.Slots) > 0 }
+	i := slices.IndexFunc(seeds, func(p *peer) bool { return p.view != nil && slices.ContainsFunc(p.view.members, serves) })
+	if i < 0 {
+		return nil
+	}
+	first := seeds[i]
+	shared := func(m model.Member) bool { return first.view.member(m.ID) != nil }
+	for _, p := range seeds {
+		if p.answering() && p.info.Mode() != model.Cluster ||
+			p.view != nil && slices.ContainsFunc(p.view.members, serves) && !slices.ContainsFunc(p.view.members, shared) {
+			return fmt.Errorf("%s is no part of the cluster at %s: run shardtop once for each", model.Escape(p.addr), model.Escape(first.addr))
+		}
+	}
+	return nil
 }

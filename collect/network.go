@@ -61,7 +61,9 @@ type peer struct {
 	repointed  bool // it has been told to replicate from another address
 	view       *view
 	viewedAt   time.Time
-	self       string // its cluster node id
+	self       string    // its cluster node id
+	groups     []group   // that it watches, if it is a Sentinel
+	runSince   time.Time // when it first answered with its present run id
 }
 
 // signs are the parts of a poll that change when the topology does.
@@ -93,6 +95,15 @@ func (p *peer) take(out *outcome) {
 	}
 	now := signsOf(&out.Sample)
 	p.changed, p.repointed = p.changed || p.info.Known() && now != p.signs, now.upstream != p.signs.upstream
+	if !p.info.Known() || out.Info.Text(model.RunID) != p.info.Text(model.RunID) {
+		p.runSince, p.changed = out.Received, p.changed || p.info.Known()
+		if p.info.Known() {
+			p.self = "" // the address may lead to another node now
+		}
+	}
+	if out.groups != nil {
+		p.groups, p.viewedAt = out.groups, out.Received
+	}
 	p.signs, p.info, p.answeredAt = now, out.Info, out.Received
 	if out.view != nil {
 		p.view, p.viewedAt, p.self = out.view, out.Received, out.view.self
@@ -106,7 +117,7 @@ func (n *network) peerAt(at endpoint) *peer {
 	}
 	p := &peer{endpoint: at}
 	if i := slices.IndexFunc(n.seeds, func(seed *peer) bool { return seed.addr == at.addr }); i >= 0 {
-		p.self, n.seeds[i] = n.seeds[i].self, p
+		p.self, p.groups, n.seeds[i] = n.seeds[i].self, n.seeds[i].groups, p
 	}
 	n.byAddr[at.addr], n.peers = p, append(n.peers, p)
 	n.start(p)

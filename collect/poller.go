@@ -46,6 +46,7 @@ type outcome struct {
 	model.Sample
 	failure failure
 	view    *view
+	groups  []group // from a Sentinel
 }
 
 var polledSections = strings.Fields("server clients memory persistence stats replication cpu errorstats cluster keyspace commandstats")
@@ -72,7 +73,7 @@ func (p *poller) poll(ctx context.Context, o order) outcome {
 		return out
 	}
 	switch p.failure = p.dialer.diagnose(err); p.failure.fault {
-	case model.NoContact:
+	case model.NoContact, model.NoRoute:
 		p.retryAt = began.Add(redialPause)
 	case model.Denied, model.Garbled, model.Full:
 		p.hangUp()
@@ -94,7 +95,10 @@ func (p *poller) attempt(ctx context.Context, o order) (out outcome, err error) 
 		if err := p.connect(ctx); err != nil {
 			return out, err
 		}
-		o.wantView = o.wantView || p.isSeed
+		o.wantView = o.wantView || p.isSeed || p.sentinel
+	}
+	if p.sentinel {
+		return p.askSentinel(o)
 	}
 	requests := []request{info.with(polledSections...), p.cursor(model.SlowLog).request()}
 	if p.oneSection {
@@ -113,6 +117,10 @@ func (p *poller) attempt(ctx context.Context, o order) (out outcome, err error) 
 		return out, err
 	}
 	out.Info = parseLike(text, &p.layouts.info)
+	if p.sentinel = out.Info.Mode() == model.Sentinel; p.sentinel {
+		return p.askSentinel(order{wantView: true})
+	}
+	p.holdsData = true
 	p.noteRun(out.Info.Text(model.RunID))
 	p.lastInfo = out.Info
 	p.probing.connected = out.Info.Num(model.ConnectedClients)

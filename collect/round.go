@@ -31,11 +31,16 @@ func (c *Collector) round(ctx context.Context) (*model.Frame, error) {
 		}
 		frame.Probes = append(frame.Probes, c.inbox.deliver()...)
 		if c.roster == nil {
-			if err := startError(c.seeds, c.dialer.Patient); err != nil {
+			if err := cmp.Or(startError(c.seeds, c.dialer.Patient), strangers(c.seeds)); err != nil {
 				return nil, err
 			}
 		}
 		if err := c.resurvey(); err != nil {
+			return nil, err
+		}
+	}
+	if first && c.survey.mode == model.Sentinel {
+		if err := lockedOut(c.peers); err != nil {
 			return nil, err
 		}
 	}
@@ -101,6 +106,7 @@ const startWait = 1500 * time.Millisecond
 // error and not in a Frame, so a connection that is still being made is waited for.
 func (c *Collector) awaitSeeds(ctx context.Context) {
 	const glance = 50 * time.Millisecond
+	var answered time.Duration // how long the first answer took
 	for began := c.clock.now(); ctx.Err() == nil; {
 		for _, p := range c.seeds {
 			if p.asked {
@@ -111,17 +117,24 @@ func (c *Collector) awaitSeeds(ctx context.Context) {
 		c.inbox.deliver()
 		waiting := func(p *peer) bool { return p.asked }
 		stalled := func(p *peer) bool {
-			return p.asked && p.poller.connected.Load() && c.clock.now().Sub(began) > startWait
+			return p.asked && p.poller.connected.Load() && !p.poller.vetting.Load() && c.clock.now().Sub(began) > startWait
 		}
-		if !slices.ContainsFunc(c.seeds, waiting) || slices.ContainsFunc(c.seeds, (*peer).answering) || slices.ContainsFunc(c.seeds, stalled) {
+		waited := c.clock.now().Sub(began)
+		if slices.ContainsFunc(c.seeds, (*peer).answering) {
+			answered = cmp.Or(answered, waited)
+		}
+		// The others get a little longer, or each would pass for a shard of its own in the first Frame.
+		if !slices.ContainsFunc(c.seeds, waiting) || answered > 0 && waited > 2*answered+4*glance || slices.ContainsFunc(c.seeds, stalled) {
 			return
 		}
 	}
 }
 
 func (c *Collector) resurvey() error {
-	if _, ok := c.finder.(*replicationFinder); ok && slices.ContainsFunc(c.peers, func(p *peer) bool { return p.view != nil }) {
+	if f, ok := c.finder.(*replicationFinder); ok && slices.ContainsFunc(c.peers, func(p *peer) bool { return p.view != nil }) {
 		c.finder = &clusterFinder{}
+	} else if ok && slices.ContainsFunc(c.seeds, (*peer).isSentinel) {
+		c.finder = &sentinelFinder{links: f}
 	}
 	s, fresh := c.finder.survey(&c.network, c.clock.now())
 	if len(s.members) > maxNodes {
@@ -148,9 +161,9 @@ func (c *Collector) fill(f *model.Frame) {
 		id := c.roster.Members[i].ID
 		switch p := c.survey.routes[id]; {
 		case p == nil || p.id != id:
-			f.Samples = append(f.Samples, model.Sample{Node: id, Sent: now, Received: now, Fault: model.NoContact, Reason: "has no address"})
+			f.Samples = append(f.Samples, unrouted(&c.roster.Members[i], now))
 		case len(p.samples) == 0:
-			f.Samples = append(f.Samples, model.Sample{Node: id, Sent: p.askedAt, Received: now, Fault: model.Silent, Reason: noAnswer})
+			f.Samples = append(f.Samples, p.overdue(now))
 		default:
 			for _, s := range p.samples {
 				s.Node = id

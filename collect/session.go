@@ -21,6 +21,7 @@ type session struct {
 	dialer    *dialer
 	link      *link
 	connected atomic.Bool
+	admission
 
 	refusals [numVerbs]error
 	refused  []model.Refusal
@@ -78,23 +79,6 @@ func str(m valkey.ValkeyMessage) string {
 func integer(m valkey.ValkeyMessage) int64 {
 	n, _ := m.AsInt64()
 	return n
-}
-
-func (s *session) connect(ctx context.Context) error {
-	transport, err := s.dialer.open(ctx, s.endpoint)
-	if err != nil {
-		return err
-	}
-	s.connected.Store(true)
-	s.link, err = s.dialer.greet(ctx, transport, s.endpoint)
-	s.spent.connections++
-	s.spent.calls[hello]++
-	s.account(err)
-	if err != nil {
-		err = s.link.explain(err)
-		s.hangUp()
-	}
-	return err
 }
 
 func (s *session) hangUp() {

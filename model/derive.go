@@ -224,6 +224,9 @@ func (t *Track) describe(n *Node, member *Member, f *Frame) {
 	n.Member, n.State, n.Fault, n.Reason, n.Since, n.SeenAt = *member, t.State, t.Fault, t.Reason, t.Since, t.Received
 	n.Info, n.Cluster, n.Config = t.Info, t.Cluster, t.Config
 	n.Evidence, n.Refused, n.LogLost = t.Evidence, t.Refused, t.LogLost
+	if t.State == StateUnreachable && t.Fault == NoContact {
+		n.Reason += ", though its peers reach it; try --map or --proxy"
+	}
 	if t.Fault != NoFault {
 		n.Values = Unknown()
 		return
@@ -251,6 +254,8 @@ func (t *Track) state(member *Member, f *Frame) State {
 		return StateLoading
 	case Denied, Full:
 		return StateDenied
+	case NoRoute:
+		return StateUnreachable
 	default:
 		// The peers' word counts only if it was given after the node stopped answering us.
 		if member.Vouched && (!t.Info.Known() || f.RosterAt.Sub(t.FaultSince) > time.Second/2) {

@@ -54,6 +54,7 @@ const (
 	Denied          // wrong credentials, a failed certificate check, or INFO not allowed
 	Full            // at maxclients
 	Garbled         // answers with something other than a sound reply
+	NoRoute         // our own side has failed, such as the proxy, which says nothing about the node
 )
 
 // Usage is what the monitor itself added to a node's counters since its previous INFO.

@@ -45,6 +45,7 @@ type Member struct {
 	Role     Role
 	Upstream string // the ID of the node that it replicates
 	Group    string // the Sentinel group
+	Quorum   Quorum // of that group
 	Slots    Slots
 
 	Failed    bool // agreed to be down
@@ -52,6 +53,25 @@ type Member struct {
 	Vouched   bool // its peers are in touch with it
 	Joining   bool // still in handshake
 	Moving    int  // slots marked as migrating or importing
+}
+
+// A Quorum says whether the Sentinels of a group could fail it over. It is zero without Sentinel.
+type Quorum struct {
+	Sentinels   int  // that are known to watch the group
+	Usable      int  // of those, in touch with each other; zero if none answers here, so that nothing is known
+	Needed      int  // the configured quorum, or a majority if that is more
+	FailingOver bool // a failover is under way
+}
+
+func (q Quorum) String() string {
+	if q.Usable == 0 {
+		return "no Sentinel answers"
+	}
+	text := fmt.Sprintf("%d of %s usable, %d needed", q.Usable, Plural(q.Sentinels, "Sentinel"), q.Needed)
+	if q.FailingOver {
+		text += ", failing over"
+	}
+	return text
 }
 
 // Equal reports whether two members are described alike.

@@ -97,3 +97,12 @@ func (n *Node) secure(t *TLS) ([]string, error) {
 	}
 	return lines, nil
 }
+
+// Recertify has a node of a TLS lab present another certificate, as from Issue, to new connections.
+func (n *Node) Recertify(certificate []byte) error {
+	if err := n.writeFile("node.pem", []string{string(certificate)}); err != nil {
+		return err
+	}
+	_, err := n.Do("CONFIG", "SET", "tls-cert-file", "./node.pem") // under the same path it would not be read again
+	return err
+}
