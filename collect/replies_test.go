@@ -196,12 +196,11 @@ func FuzzLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log string) {
 		ours, theirs := net.Pipe()
 		go serveScript(theirs, func(command string) string {
-			if !strings.HasPrefix(command, "SLOWLOG") {
-				return ""
+			if strings.HasPrefix(command, "SLOWLOG") {
+				_, _ = theirs.Write([]byte(log))
+				_ = theirs.Close()
 			}
-			_, _ = theirs.Write([]byte(log))
-			_ = theirs.Close()
-			return ""
+			return "%1\r\n+proto\r\n:3\r\n"
 		})
 		s := session{dialer: &dialer{}}
 		var err error

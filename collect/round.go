@@ -22,11 +22,12 @@ func (c *Collector) round(ctx context.Context) (*model.Frame, error) {
 		if !c.order(frame.Time, patience) && c.roster != nil {
 			break
 		}
-		if c.roster == nil {
+		switch {
+		case c.roster == nil:
 			c.awaitSeeds(ctx)
-		} else if first {
+		case first:
 			c.await(ctx, patience, c.clock.now().Add(startWait))
-		} else {
+		default:
 			c.await(ctx, patience, deadline)
 		}
 		frame.Probes = append(frame.Probes, c.inbox.deliver()...)

@@ -149,7 +149,7 @@ func (l *learner) line(line string) {
 func splitValue(text string) (n int64, decimals int, unit string, ok bool) {
 	n, decimals, width := scanNumber(text)
 	unit = text[width:]
-	return n, decimals, unit, width > 0 && len(unit) <= 1 && strings.Contains("BKMGTP%", unit)
+	return n, decimals, unit, width > 0 && (unit == "" || len(unit) == 1 && strings.ContainsAny(unit, "BKMGTP%"))
 }
 
 func (l *learner) value(text string) value {

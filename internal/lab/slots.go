@@ -76,7 +76,7 @@ func (s *Shard) Key(prefix string) string { return s.Keys(prefix, 1)[0] }
 // MoveSlot migrates a slot and its keys to another shard, by the steps that
 // valkey-cli's reshard takes. It expects that no shard has failed over.
 func (l *Lab) MoveSlot(slot int, to *Shard) error {
-	source, target, number := l.Shards[l.owners[slot].Load()].Primary, to.Primary, strconv.Itoa(slot)
+	source, target, number := l.Shards[l.owners[slot].Load()].Leader(), to.Leader(), strconv.Itoa(slot)
 	if _, err := target.Do("CLUSTER", "SETSLOT", number, "IMPORTING", source.ID); err != nil {
 		return err
 	}
