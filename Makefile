@@ -6,7 +6,7 @@ SERVERS ?= valkey-9.1 redis-6.2 redis-7.2 redis-8.8
 PKGS ?= ./...
 TESTFLAGS ?=
 
-.PHONY: build dist bench soak demo test integration lint drills
+.PHONY: build dist bench soak demo test integration lint drills picture
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
@@ -46,6 +46,10 @@ BURSTY ?= 30s
 drills:
 	@$(with_server) cd alerts && go test -count=1 -timeout 2h -parallel 2 -run TestScorecard \
 		-drills $(DRILLS) -seed $(SEED) -bursty $(BURSTY) $(TESTFLAGS)
+
+# The README's picture, taken of the real screen during a drill.
+picture: build
+	@$(with_server) scripts/picture >bin/incident.svg && mv bin/incident.svg docs/incident.svg
 
 lint:
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' $(PKGS))) && test -z "$$files" || \

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -41,6 +42,9 @@ func (p *page) telling(shard *model.Shard) []model.Metric {
 	var wanted, metrics []model.Metric
 	for _, alert := range p.alertsOn(shard.Name) {
 		wanted = append(wanted, alert.Metrics...)
+		for _, effect := range alert.Effects {
+			wanted = append(wanted, effect.Metrics...)
+		}
 	}
 	memory := model.MemoryPercent
 	if shard.Values[model.MemoryLimitBytes] == 0 {
@@ -92,12 +96,55 @@ func (p *page) strip(shard *model.Shard, m model.Metric) text {
 	line := cat(bold.of(" "+p.escape(shard.Name)+" "+captions[m]).left(captionWidth), alerted(severity, accent).of(shades(sparks, values, ceiling(m, peak(values)))),
 		(tone(severity) | bold).of(" "+written(m, shard.Values[m])).left(figureWidth))
 	if p.hasPeers() {
-		return cat(line, faint.of(" median "+written(m, p.m.Median[m])))
+		return cat(line, faint.of(" peers "+written(m, p.peerMedian(shard, m))))
 	}
 	return line
 }
 
 func (p *page) hasPeers() bool { return p.m.Mode == model.Cluster && len(p.m.Shards) > 1 }
+
+// peers yields the other shards that own slots.
+func (p *page) peers(shard string) iter.Seq[*model.Shard] {
+	return func(yield func(*model.Shard) bool) {
+		for i := range p.m.Shards {
+			if peer := &p.m.Shards[i]; peer.Name != shard && len(peer.Slots) > 0 && !yield(peer) {
+				return
+			}
+		}
+	}
+}
+
+func knownMedian(values []float64) float64 {
+	return model.LowerMedian(slices.DeleteFunc(values, math.IsNaN))
+}
+
+func (p *page) peerMedian(shard *model.Shard, m model.Metric) float64 {
+	values := make([]float64, 0, len(p.m.Shards))
+	for peer := range p.peers(shard.Name) {
+		values = append(values, peer.Values[m])
+	}
+	return knownMedian(values)
+}
+
+// peerHistory is peerMedian over time. Among many shards one hardly moves the median, and that of all stands in.
+func (p *page) peerHistory(shard *model.Shard, m model.Metric, columns int) []float64 {
+	const fewShards = 5
+	if len(p.m.Shards) > fewShards {
+		return p.history(model.MedianSeries, m, windows[p.window], columns).values
+	}
+	var histories [][]float64
+	for peer := range p.peers(shard.Name) {
+		histories = append(histories, p.history(peer.Name, m, windows[p.window], columns).values)
+	}
+	medians, values := make([]float64, columns), make([]float64, len(histories))
+	for c := range medians {
+		for i, history := range histories {
+			values[i] = history[c]
+		}
+		medians[c] = knownMedian(values)
+	}
+	return medians
+}
 
 // chart draws a caption, a metric's line over the dots of the median, and a time axis.
 func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []text {
@@ -109,16 +156,16 @@ func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []te
 	severity := p.troubles[shard.Name].outlying[m]
 	caption := cat(bold.of(p.escape(shard.Name)), plain.of(" "+captions[m]+" "), (tone(severity) | bold).of(written(m, shard.Values[m])))
 	if p.hasPeers() {
-		median := p.history(model.MedianSeries, m, windows[p.window], columns).values
-		series = slices.Insert(series, 0, append(slices.Clip(median), median[columns-1]))
+		peers, now := p.peerHistory(shard, m, columns), p.peerMedian(shard, m)
+		series = slices.Insert(series, 0, append(slices.Clip(peers), peers[columns-1]))
 		chars = slices.Insert(chars, 0, asciigraph.CreateCharSet(medianDot))
-		for _, legend := range []string{"  ··median " + written(m, p.m.Median[m]), " ··median " + m.Cell(p.m.Median[m]), " ··" + m.Cell(p.m.Median[m])} {
+		for _, legend := range []string{"  ··peers " + written(m, now), " ··peers " + m.Cell(now), " ··" + m.Cell(now)} {
 			if caption.width()+cells(legend)+len("-  ") <= width {
 				caption = cat(caption, faint.of(legend))
 				break
 			}
 		}
-		p.explain("····", "In a chart, the median of all shards")
+		p.explain("····", "In a chart, the median of the other shards")
 	}
 	top := ceiling(m, peak(series...))
 	drawn := asciigraph.PlotMany(series, asciigraph.Height(rows-1), asciigraph.LowerBound(0), asciigraph.UpperBound(top),
@@ -186,73 +233,4 @@ func (p *page) timeAxis(pl plot) text {
 		return cat(faint.of(string(axis[:at])), (accent | bold).of("▲"), faint.of(string(axis[at+1:])))
 	}
 	return faint.of(string(axis))
-}
-
-func peak(series ...[]float64) float64 {
-	top := 0.0
-	for _, values := range series {
-		for _, v := range values {
-			if v > top {
-				top = v
-			}
-		}
-	}
-	return top
-}
-
-// ceiling is a round value at or above v for the top of a scale. It has a floor, so that noise near zero lies flat.
-func ceiling(m model.Metric, v float64) float64 {
-	unit, floor := 1.0, 10.0 // the floor is in units as cells show them
-	switch model.Metrics[m].Unit {
-	case model.Bandwidth:
-		unit, floor = 1e6/8, 1
-	case model.TimeShare:
-		unit = 1e-3
-	case model.Seconds:
-		floor = 4
-	case model.Memory:
-		return math.Exp2(math.Ceil(math.Log2(max(v, 1<<20))))
-	}
-	if m == model.MemoryPercent || m == model.HitPercent {
-		return max(100, v)
-	}
-	shown := max(v/unit, floor)
-	power := math.Pow(10, math.Floor(math.Log10(shown)))
-	for _, round := range []float64{1, 1.2, 1.6, 2, 3, 4, 6, 8} {
-		if round*power >= shown {
-			return max(v, round*power*unit)
-		}
-	}
-	return 10 * power * unit
-}
-
-// shades draws each value as one of some glyphs, from nothing to top. A gap stays blank.
-func shades(glyphs []rune, values []float64, top float64) string {
-	drawn := make([]rune, len(values))
-	for i, v := range values {
-		if drawn[i] = ' '; model.Known(v) {
-			drawn[i] = glyphs[clamp(int(v/top*float64(len(glyphs))), 0, len(glyphs)-1)]
-		}
-	}
-	return string(drawn)
-}
-
-// sparks stops short of the full block, so that rows do not run together.
-var sparks = []rune("▁▂▃▄▅▆▇")
-
-// bar shows a share from 0 to 1.
-func bar(share float64, width int, ink style) text {
-	if !model.Known(share) {
-		return nil
-	}
-	full := clamp(int(math.Round(share*float64(width))), 0, width)
-	return cat(ink.repeat("■", full), faint.repeat("·", width-full))
-}
-
-// alerted is the ink of a graphic: a calm one, unless an alert is about it.
-func alerted(s model.Severity, calm style) style {
-	if s == model.Healthy {
-		return calm
-	}
-	return tone(s)
 }

@@ -98,9 +98,8 @@ func (p *page) addPeers(rows map[string]*commandRow, own string) {
 		used[name] = &usage{make([]float64, len(p.m.Shards)), make([]float64, len(p.m.Shards))}
 	}
 	peers := 0
-	for i := range p.m.Shards {
-		peer := &p.m.Shards[i]
-		if peer.Name == own || len(peer.Slots) == 0 || !model.Known(peer.Values[model.CommandTime]) {
+	for peer := range p.peers(own) {
+		if !model.Known(peer.Values[model.CommandTime]) {
 			continue
 		}
 		for _, c := range peer.Commands() {

@@ -66,7 +66,7 @@ func (h *heatMap) drawOverTime(p *page, title text) {
 	name, value := p.nameColumn(), h.valueColumn(p)
 	width := max(p.width-gutter-name.width-value.width-3*columnGap(p.width), 1)
 	history := func(r member) plot { return p.history(r.series, m, windows[p.window], width) }
-	var top float64
+	top := p.commonScale(m, windows[p.window], width)
 	t := table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
 		width: width, left: true, cell: func(r member, _ int) text {
 			return alerted(p.outlying(r, m), accent).of(shades(heatShades, history(r).values, top))
@@ -75,10 +75,6 @@ func (h *heatMap) drawOverTime(p *page, title text) {
 	rows := t.arrange(p, &h.list, shardMembers(p.m))
 	height := p.room() - 4
 	pinned := p.pinTroubled(rows, height)
-	for _, r := range rows {
-		top = max(top, peak(history(r).values))
-	}
-	top = ceiling(m, max(top, 2*model.OrZero(p.m.Median[m]))) // so that an even load is not all at the hot end
 	h.cursor = p.shard + " "
 	lines, hidden := t.window(p, &h.list, rows, pinned, height, func(r member) { p.choose(r.shard.Name, "") })
 	p.add(rule(title, hidden, p.width))
@@ -86,7 +82,7 @@ func (h *heatMap) drawOverTime(p *page, title text) {
 	if len(rows) > 0 {
 		p.shard = rows[h.index].shard.Name
 		indent := gap(p.width - width - t.between)
-		p.add(cat(indent, p.timeAxis(history(rows[0]))))
+		p.add(cat(indent, p.timeAxis(history(rows[h.index]))))
 		p.add(cat(indent, faint.of("0 "), accent.of(string(heatShades)), faint.of(" "+m.Format(top)+"   blank: no sample")))
 	}
 }

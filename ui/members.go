@@ -195,14 +195,11 @@ func (p *page) barColumn(m model.Metric, rank int) column[member] {
 
 // sparkColumn shows the last minute of ops, on one scale for all shards.
 func (p *page) sparkColumn() column[member] {
-	top := 0.0
-	for i := range p.m.Shards {
-		top = max(top, model.OrZero(p.m.Shards[i].Values[model.Ops]))
-	}
 	width := 6
 	if p.width >= 120 {
 		width = 12 + 8*min(p.width/180, 1)
 	}
+	top := p.commonScale(model.Ops, time.Minute, width)
 	return column[member]{
 		title: "TREND", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
 		cell: func(r member, width int) text {
@@ -210,8 +207,7 @@ func (p *page) sparkColumn() column[member] {
 				return nil
 			}
 			values := p.history(r.series, model.Ops, time.Minute, width).values
-			scale := ceiling(model.Ops, max(top, peak(values), 2*model.OrZero(p.m.Median[model.Ops])))
-			return alerted(p.outlying(r, model.Ops), accent|faint).of(shades(sparks, values, scale))
+			return alerted(p.outlying(r, model.Ops), accent|faint).of(shades(sparks, values, top))
 		},
 	}
 }
@@ -230,6 +226,9 @@ func (p *page) shardTable(unfolded bool) *table[member] {
 	if p.m.Mode == model.Cluster {
 		slots := figure("SLOTS", "Hash slots that the shard owns", 11, nil, func(r member) float64 { return float64(r.shard.Slots.Count()) })
 		slots.cell = func(r member, _ int) text { return number(strconv.Itoa(r.lead().Slots.Count())) }
+		if slices.ContainsFunc(p.m.Alerts, func(a model.Alert) bool { return a.Kind == "resharding" || a.Kind == "uneven-slots" }) {
+			slots.rank = 1
+		}
 		columns = append(columns, onlyShards(slots))
 	}
 	columns = append(columns, slices.Insert(p.figures(), 1, p.sparkColumn())...)

@@ -10,7 +10,7 @@ import (
 // overview is the first screen: the verdict, the table of shards, and charts of the selected one.
 type overview struct {
 	list
-	unfolded    map[string]bool // shards whose folding differs from allUnfolded
+	unfolded    map[string]bool // as the user chose
 	allUnfolded bool
 	chart       int // how far the user has paged through the metrics
 }
@@ -37,15 +37,17 @@ func (o *overview) draw(p *page) {
 	if p.height >= airyRows {
 		p.add(nil)
 	}
-	tableWants := tableChrome + len(p.m.Shards) + len(summaries)
+	shards := shardMembers(p.m)
+	allRows := len(o.unfold(p, shards))
+	tableWants := tableChrome + allRows + len(summaries)
 	p.add(p.verdict(max(p.height/3, min(p.height/2, p.height-tableWants-minChartHeight)))...)
 	if p.height >= airyRows {
 		p.add(nil)
 	}
 
-	t := p.shardTable(slices.ContainsFunc(p.m.Shards, func(s model.Shard) bool { return o.isOpen(p, s.Name) }))
+	t := p.shardTable(allRows > len(shards))
 	t.fit(p, p.width)
-	shards := t.arrange(p, &o.list, shardMembers(p.m))
+	shards = t.arrange(p, &o.list, shards)
 
 	// Charts give way to a table that would fit without them, but not to one that must scroll anyway.
 	height := p.room() - tableChrome - len(summaries)
@@ -58,7 +60,7 @@ func (o *overview) draw(p *page) {
 		rows, pinned = o.unfold(p, shards), len(o.unfold(p, shards[:troubled]))
 	}
 	o.cursor = p.shard + " " + p.node
-	if !o.isOpen(p, p.shard) {
+	if !o.isOpen(p, p.selected()) {
 		o.cursor = p.shard + " "
 	}
 	lines, hidden := t.window(p, &o.list, rows, pinned, height, func(r member) { p.choose(r.shard.Name, r.nodeID()) })
@@ -84,9 +86,17 @@ func summaryRows(m *model.Moment) []member {
 	return []member{{label: "median", values: &m.Median}, total}
 }
 
-// isOpen starts a lone shard unfolded, since its nodes are all there is to compare.
-func (o *overview) isOpen(p *page, shard string) bool {
-	return o.unfolded[shard] != (o.allUnfolded != (len(p.m.Shards) == 1 && len(p.m.Shards[0].Nodes) > 1))
+// isOpen reports whether a shard's nodes are shown. Unasked, they are for a lone shard, where they are all there
+// is to compare, and where the worst alert is about a replica, which the shard's row would hide.
+func (o *overview) isOpen(p *page, shard *model.Shard) bool {
+	if open, chosen := o.unfolded[shard.Name]; chosen {
+		return open
+	}
+	if len(p.m.Alerts) > 0 && p.m.Alerts[0].Shard() == shard.Name &&
+		slices.ContainsFunc(shard.Replicas(), func(n model.Node) bool { return slices.Contains(p.m.Alerts[0].Nodes, n.Addr) }) {
+		return true
+	}
+	return o.allUnfolded || len(p.m.Shards) == 1 && len(shard.Nodes) > 1
 }
 
 func (o *overview) bindFolding(p *page) {
@@ -94,9 +104,7 @@ func (o *overview) bindFolding(p *page) {
 		o.unfolded = map[string]bool{}
 	}
 	p.bindPair("left", "right", "nodes", "Hide or show the shard's nodes", func(direction int) {
-		if o.isOpen(p, p.shard) != (direction > 0) {
-			o.unfolded[p.shard] = !o.unfolded[p.shard]
-		}
+		o.unfolded[p.shard] = direction > 0
 		p.choose(p.shard, "")
 	})
 	p.bind("a", "", "Show or hide the nodes of all shards", func() { o.allUnfolded, o.unfolded = !o.allUnfolded, nil })
@@ -107,7 +115,7 @@ func (o *overview) bindFolding(p *page) {
 func (o *overview) unfold(p *page, shards []member) []member {
 	rows := make([]member, 0, len(shards))
 	for _, r := range shards {
-		if rows = append(rows, r); o.isOpen(p, r.shard.Name) {
+		if rows = append(rows, r); o.isOpen(p, r.shard) {
 			rows = append(rows, nodeMembers(r.shard)...)
 		}
 	}

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -43,8 +44,20 @@ func (s *replicationScreen) draw(p *page) {
 		p.shard = links[s.index].shard.Name
 	}
 	title := cat(bold.of("Replication"), faint.of("  "+model.Plural(nodes-len(p.m.Shards), "replica")+", worst lag "+model.LagSeconds.Cell(p.m.Total[model.LagSeconds])))
+	if unmeasured := unmeasuredReplicas(p.m); unmeasured > 0 {
+		title = cat(title, yellow.of(fmt.Sprintf(", unknown for %d", unmeasured)))
+	}
 	p.add(rule(title, hidden, p.width))
 	p.add(lines...)
+}
+
+func unmeasuredReplicas(m *model.Moment) (count int) {
+	for shard, n := range m.Nodes() {
+		if n != shard.Primary() && !model.Known(n.Values[model.LagSeconds]) {
+			count++
+		}
+	}
+	return count
 }
 
 // tree appends a shard's nodes, each under the one that feeds it. One whose feeder is unknown hangs on the primary.

@@ -180,6 +180,12 @@ func TestChartsKeepSpikesAndGaps(t *testing.T) {
 	wantShown(t, d, "60k┤", "─╴ ", " ╶─")
 }
 
+func TestChartsCompareWithTheOtherShards(t *testing.T) {
+	d := drive(incident(2).live(), Options{}, 160, 50)
+	wantShown(t, d, "S1 Network out 181 Mbit/s ··peers 1.")
+	wantShown(t, d.keys("down"), "··peers 181 Mbit/s")
+}
+
 func TestCopy(t *testing.T) {
 	d := drive(incident(5).live(), Options{}, 80, 24).keys("y")
 	for _, want := range []string{"WARN S4 sends 181 Mbit/s", "cause: key activity:1", "valkey-cli -h 10.0.0.14 -p 6379 MEMORY USAGE activity:1"} {

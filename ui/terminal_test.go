@@ -5,6 +5,7 @@ package ui
 import (
 	"context"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -27,6 +28,7 @@ const childVariable = "SHARDTOP_TEST_SCREEN"
 // TestMain lets a test run the screens as a process of their own. There, w panics.
 func TestMain(m *testing.M) {
 	if os.Getenv(childVariable) == "" {
+		_ = flag.Set("rapid.seed", "1") // the command line may choose another
 		os.Exit(m.Run())
 	}
 	if err := Run(context.Background(), incident(5).live(), Options{Save: func() (string, error) { panic("staged") }}); err != nil {

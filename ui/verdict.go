@@ -17,6 +17,7 @@ const (
 	culprit // and the first suspect
 	advice  // and the next step
 	causes  // and all suspects and effects
+	limits  // and what the server cannot reveal
 	everything
 )
 
@@ -40,7 +41,7 @@ func details(a *model.Alert) []detail {
 	for _, effect := range a.Effects {
 		list = append(list, detail{"also", causes, plain, effect.Summary})
 	}
-	list = append(list, detail{"next", advice, plain, a.Next}, detail{"blind", everything, plain, a.Unseen})
+	list = append(list, detail{"next", advice, plain, a.Next}, detail{"unseen", limits, plain, a.Unseen})
 	var sources []string
 	for _, s := range a.Suspects {
 		sources = append(sources, fmt.Sprintf("%s %s (%s)", s.Type, s.Basis, s.Source))
@@ -80,7 +81,7 @@ func (p *page) verdict(height int) []text {
 	height = max(height-len(hint), 1)
 	alerts := head(p.m.Alerts, height)
 	var lines []text
-	for _, try := range [][2]depth{{causes, causes}, {causes, advice}, {causes, culprit}, {advice, culprit}, {advice, summary},
+	for _, try := range [][2]depth{{limits, causes}, {causes, causes}, {causes, advice}, {causes, culprit}, {advice, culprit}, {advice, summary},
 		{advice, oneLine}, {culprit, oneLine}, {summary, oneLine}, {oneLine, oneLine}} {
 		lines = nil
 		for i := range alerts {
