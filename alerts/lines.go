@@ -151,6 +151,9 @@ func (j *Judge) alert(line []*track, now time.Time) model.Alert {
 			a.Since = t.since
 		}
 	}
+	if last := slices.MaxFunc(line, func(a, b *track) int { return a.seen.Compare(b.seen) }); last.seen.Before(now) {
+		a.Ended = last.seen
+	}
 	if len(line) > 1 && a.Kind != Resharding {
 		a.Summary = model.Say("On {} shards: {}; likewise {}", len(line), a.Summary, some(a.Shards[1:]))
 	}

@@ -31,7 +31,8 @@ type Alert struct {
 	Shards   []string // worst first; empty if it concerns the whole deployment
 	Nodes    []string // addresses
 	Since    time.Time
-	Metrics  []Metric // the figures that stand out, the telling one first
+	Ended    time.Time // the last round that showed the trouble, while the alert waits to close; otherwise zero
+	Metrics  []Metric  // the figures that stand out, the telling one first
 
 	Summary  Sentence
 	Rule     string // what fired, with its thresholds

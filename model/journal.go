@@ -73,6 +73,7 @@ func (in *Incident) Update(now Alert) {
 	if now.Severity < in.Severity {
 		kept, other = other, kept
 	}
+	kept.Ended = now.Ended
 	kept.Shards = union(kept.Shards, other.Shards, func(a, b string) bool { return a == b })
 	kept.Suspects = union(kept.Suspects, other.Suspects, func(a, b Suspect) bool { return a.Type == b.Type })
 	kept.Effects = union(kept.Effects, other.Effects, func(a, b Alert) bool { return a.Kind == b.Kind && a.Shard() == b.Shard() })

@@ -90,6 +90,7 @@ type alertJSON struct {
 	Shards   []label       `json:"shards"`
 	Nodes    []label       `json:"nodes"`
 	Since    instant       `json:"since"`
+	Ended    instant       `json:"ended"`
 	Summary  string        `json:"summary"`
 	Next     string        `json:"next"`
 	Rule     label         `json:"rule"`
@@ -102,7 +103,8 @@ type alertJSON struct {
 func toAlertJSON(a model.Alert) alertJSON {
 	return alertJSON{
 		ID: a.ID, Kind: a.Kind, Severity: a.Severity.String(), Shard: label(a.Shard()), Shards: labels(a.Shards),
-		Nodes: labels(a.Nodes), Since: instant{a.Since}, Summary: a.Summary.String(), Next: a.Next.String(), Rule: label(a.Rule),
+		Nodes: labels(a.Nodes), Since: instant{a.Since}, Ended: instant{a.Ended},
+		Summary: a.Summary.String(), Next: a.Next.String(), Rule: label(a.Rule),
 		Unseen: label(a.Unseen.String()), Metrics: each(a.Metrics, model.Metric.String),
 		Suspects: each(a.Suspects, toSuspectJSON), Effects: each(a.Effects, toAlertJSON),
 	}

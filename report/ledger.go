@@ -49,8 +49,8 @@ type nodeAccount struct {
 	shard, addr string
 	seenAt      time.Time
 	logLost     int
-	missed      int // rounds
-	state       model.State
+	missed      int           // rounds
+	states      []string      // in those rounds
 	clockOffset time.Duration // the largest
 
 	// The offset that it last had as a primary.
@@ -170,7 +170,9 @@ func (l *ledger) countNode(shard string, n *model.Node) {
 	a.shard, a.addr = shard, n.Addr
 	l.logLost, a.logLost = l.logLost+max(0, n.LogLost-a.logLost), n.LogLost
 	if !n.Answering() {
-		a.missed, a.state = a.missed+1, n.State
+		if a.missed++; !slices.Contains(a.states, string(n.State)) {
+			a.states = append(a.states, string(n.State))
+		}
 		return
 	}
 	if offset := clockOffset(n); offset.Abs() > a.clockOffset.Abs() {

@@ -55,14 +55,14 @@ func (g *grid) markdown(b *strings.Builder) {
 	}
 }
 
-// markdownOf sets names as code, which also keeps a ticket from turning them into links, mentions or emoji.
+// markdownOf sets keys and clients as code, which also keeps a ticket from turning them into links, mentions or emoji.
 func markdownOf(s model.Sentence) string {
 	var b strings.Builder
 	for _, p := range s {
 		switch text := p.String(); {
 		case p.Shell && p.Kind != model.AddrPart && escapeMarkdown(text) != text:
 			b.WriteString(shellBytes(p.Text))
-		case p.Kind == model.WordsPart || p.Kind == model.ArgPart || p.Shell || text == "":
+		case p.Kind != model.KeyPart && p.Kind != model.ClientPart || p.Shell || text == "":
 			b.WriteString(escapeMarkdown(text))
 		case strings.ContainsAny(text, "`|<>\\") || strings.HasSuffix(b.String(), "`"):
 			// Inside a code span, renderers differ over these.

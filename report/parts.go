@@ -76,6 +76,7 @@ func (p *Postmortem) writeTimeline(d *document, detailed []*study) {
 		rank int // the lowest stay when there are too many
 	}
 	var entries []entry
+	told := func(a *model.Alert) model.Sentence { return model.Say("{}: {}", a.Kind, a.Summary) }
 	for _, s := range p.incidents {
 		rank := 1
 		if !slices.Contains(detailed, s) {
@@ -89,12 +90,18 @@ func (p *Postmortem) writeTimeline(d *document, detailed []*study) {
 		if s.opened.Equal(p.from) {
 			opened = "already open"
 		}
-		entries = append(entries, entry{time: s.opened, what: s.Severity.Label() + " " + opened, text: model.Say("{}: {}", s.Kind, s.Summary), rank: rank})
+		entries = append(entries, entry{time: s.opened, what: s.opening.Severity.Label() + " " + opened, text: told(&s.opening), rank: rank})
+		if !s.worsened.IsZero() {
+			entries = append(entries, entry{time: s.worsened, what: "became " + s.Severity.Label(), text: name, rank: rank})
+		}
 		if c, ok := s.peak(); ok && s.Severity >= model.Warning {
 			entries = append(entries, entry{time: c.PeakAt.Time, what: "peak", text: model.Say("{}: {}", name, c.peakText()), rank: rank})
 		}
+		if end := s.end(p.last.Time); end.Before(s.Until) {
+			entries = append(entries, entry{time: end, what: "last seen", text: name, rank: rank})
+		}
 		if !s.Until.IsZero() {
-			entries = append(entries, entry{time: s.Until, what: "closed", text: model.Say("{}, after {}", name, p.length(s)), rank: rank})
+			entries = append(entries, entry{time: s.Until, what: "closed", text: model.Say("{}, which lasted {}", name, p.length(s)), rank: rank})
 		}
 	}
 	for _, e := range p.events {
@@ -151,7 +158,7 @@ func (p *Postmortem) writeIncidents(d *document, detailed []*study) {
 		contextRounds, contextRounds)
 	for _, s := range detailed {
 		d.add(block{Subheading: s.Severity.Label() + " " + p.name(s)})
-		state := "closed at " + p.when(s.Until)
+		state := "the alert closed at " + p.when(s.Until)
 		if s.Until.IsZero() {
 			state = "still open at the end"
 		}
@@ -266,9 +273,9 @@ func (p *Postmortem) describeFailover(f failover) model.Sentence {
 	if !model.Known(float64(f.GapBytes)) {
 		return model.Say("{} The offset gap is unknown.", s)
 	}
-	return model.Say("{} When last seen as primary, at {}, {} was {} ahead of what its successor received. "+
-		"This is an estimate and no proof of loss: what it took after that poll is unknown.",
-		s, p.when(f.LastSeen.Time), model.Addr(string(f.From)), model.Bytes.Format(float64(f.GapBytes)))
+	return model.Say("{} Offset gap: {}, between what {} had at its last poll as primary ({}) and what its successor received. "+
+		"This is an estimate, not proven loss: writes after that poll are unknown.",
+		s, model.Bytes.Format(float64(f.GapBytes)), model.Addr(string(f.From)), p.when(f.LastSeen.Time))
 }
 
 // nodesWhere returns the nodes that pass a test, in a steady order.
@@ -298,7 +305,7 @@ func (p *Postmortem) blindSpots() []model.Sentence {
 	}
 	if missed := p.missedNodes(); len(missed) > 0 {
 		say("Rounds without figures, of {}: {}.", p.rounds, some(each(missed, func(a *nodeAccount) model.Sentence {
-			return model.Say("{} from {} {} ({})", a.missed, a.shard, model.Addr(a.addr), a.state)
+			return model.Say("{} from {} {} ({})", a.missed, a.shard, model.Addr(a.addr), strings.Join(a.states, ", "))
 		}), 10))
 	}
 	if resets := p.eventsOf[model.Restart] + p.eventsOf[model.StatsReset]; resets > 0 {

@@ -94,7 +94,7 @@ func (p *Postmortem) follow(m *model.Moment, r *round) {
 	}
 	for _, a := range m.Alerts {
 		if s := p.following[a.ID]; s != nil {
-			s.Update(a)
+			s.update(a, m.Time)
 			continue
 		}
 		p.following[a.ID] = newStudy(a, m.Time, p.recent)
@@ -104,7 +104,7 @@ func (p *Postmortem) follow(m *model.Moment, r *round) {
 		if s.samples == nil {
 			continue
 		}
-		if s.add(r); len(s.after) == contextRounds {
+		if s.add(r); !s.Until.IsZero() && len(s.after) >= contextRounds {
 			s.conclude(m.Time)
 		}
 	}

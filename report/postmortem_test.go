@@ -20,9 +20,9 @@ type account struct {
 		Count      float64
 	}
 	Incidents []struct {
-		Kind, Shard  string
-		Since, Until time.Time
-		Figures      []struct {
+		Kind, Shard         string
+		Since, Ended, Until time.Time
+		Figures             []struct {
 			Metric                      string
 			Before, During, After, Peak float64
 			Peers                       float64 `json:"peers_during"`
@@ -57,7 +57,8 @@ func TestPostmortemCountsTheStory(t *testing.T) {
 		t.Errorf("the impact is %v, want %v", a.impacts(), want)
 	}
 	in := a.Incidents[0]
-	if in.Kind != "bandwidth" || in.Shard != "S2" || in.Since.Sub(epoch) != 10*time.Second || in.Until.Sub(epoch) != 20*time.Second {
+	if in.Kind != "bandwidth" || in.Shard != "S2" || in.Since.Sub(epoch) != 9*time.Second || in.Ended.Sub(epoch) != 19*time.Second ||
+		in.Until.Sub(epoch) != 25*time.Second {
 		t.Errorf("the first incident is %+v", in)
 	}
 	if got := fmt.Sprintf("%v", in.Figures[0]); got != fmt.Sprint("{out_bytes ", 1001*200, 1001*20_000., 1001*200, 1001*20_000., 1000*200, "}") {

@@ -213,7 +213,7 @@ func TestMaskedOutputsNameNothing(t *testing.T) {
 			t.Errorf("%s has %q unmasked and %q masked", name, names.FindString(plain[name]), names.FindString(text))
 		}
 	}
-	if !strings.Contains(masked["postmortem.md"], "700 B ahead") {
+	if !strings.Contains(masked["postmortem.md"], "gap: 700 B") {
 		t.Error("masking lost the figures")
 	}
 }

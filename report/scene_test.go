@@ -117,7 +117,7 @@ func bandwidthAlert(since time.Time, key, client string) model.Alert {
 	}
 }
 
-// story is a minute of three shards. S2 sends large replies from 10 s to 20 s, refusing 50 writes and missing 400 more
+// story is a minute of three shards. S2 sends large replies from 9 s to 19 s, refusing 50 writes and missing 400 more
 // lookups a second. S3's primary dies at 30 s, 700 bytes ahead of the replica that takes over at 35 s.
 func story(key, client string) []*model.Moment {
 	s := newScene(3, 1)
@@ -136,8 +136,11 @@ func story(key, client string) []*model.Moment {
 		switch {
 		case second == 0:
 			big.log = []model.LogEntry{{Kind: model.SlowLog, Time: epoch.Add(-time.Hour), Micros: 14_200, Command: "HGETALL", Args: []model.Arg{{Text: "cart:9", Key: true}}}}
-		case second >= 12 && second < 20:
-			alerts = append(alerts, bandwidthAlert(epoch.Add(10*time.Second), key, client))
+		case second >= 12 && second < 25:
+			alerts = append(alerts, bandwidthAlert(epoch.Add(9*time.Second), key, client))
+			if second >= 20 {
+				alerts[0].Ended = epoch.Add(19 * time.Second)
+			}
 		case second == 29:
 			old.offset += 700
 		case second >= 30 && second < 35:

@@ -65,15 +65,16 @@ func roundOf(m *model.Moment, covered time.Duration) *round {
 // A sample is a shard's figures in one round, beside the lower median of the other shards.
 type sample struct {
 	time       time.Time
+	seconds    float64
 	own, peers model.Values
 }
 
 // sample gives the whole deployment's figures if shard is "".
 func (r *round) sample(shard string) sample {
 	if shard == "" {
-		return sample{time: r.time, own: r.total, peers: model.Unknown()}
+		return sample{time: r.time, seconds: r.seconds, own: r.total, peers: model.Unknown()}
 	}
-	s := sample{time: r.time, own: model.Unknown(), peers: r.median}
+	s := sample{time: r.time, seconds: r.seconds, own: model.Unknown(), peers: r.median}
 	i := slices.IndexFunc(r.shards, func(s shardFigures) bool { return s.name == shard })
 	if i < 0 {
 		return s
@@ -92,8 +93,10 @@ func (r *round) sample(shard string) sample {
 // A study follows one incident from the rounds before it to those after it.
 type study struct {
 	model.Incident
-	opened  time.Time // later than Since by the rule's hold
-	subject string    // the shard whose figures are followed, or "" for the whole deployment
+	opened   time.Time // later than Since by the rule's hold
+	opening  model.Alert
+	worsened time.Time // when it reached its severity, if that was after it opened
+	subject  string    // the shard whose figures are followed, or "" for the whole deployment
 
 	*samples // until it is concluded
 
@@ -125,7 +128,7 @@ type comparison struct {
 }
 
 func newStudy(a model.Alert, opened time.Time, earlier []*round) *study {
-	s := &study{Incident: model.Incident{Alert: a}, opened: opened, subject: a.Shard(), samples: &samples{stride: 1}}
+	s := &study{Incident: model.Incident{Alert: a}, opened: opened, opening: a, subject: a.Shard(), samples: &samples{stride: 1}}
 	for m := range s.peaks {
 		s.peaks[m].Own = math.NaN()
 	}
@@ -151,22 +154,33 @@ func (s *study) add(r *round) {
 	switch {
 	case s.Since.Sub(r.time).Seconds() > max(r.seconds/4, 0.01) && r.time.Before(s.opened): // by more than jitter
 		s.before = append(s.before, now)
-	case !s.Until.IsZero():
+	case !s.Until.IsZero(), !s.Ended.IsZero() && r.time.After(s.Ended) && len(s.during) > 0:
 		s.after = append(s.after, now)
 	default:
-		s.addDuring(now, r.seconds)
+		for _, lull := range s.after { // it had seemed to be over
+			s.addDuring(lull)
+		}
+		s.after = nil
+		s.addDuring(now)
 	}
 }
 
-func (s *samples) addDuring(now sample, seconds float64) {
+func (s *study) update(a model.Alert, now time.Time) {
+	if a.Severity > s.Severity {
+		s.worsened = now
+	}
+	s.Update(a)
+}
+
+func (s *samples) addDuring(now sample) {
 	for m := range model.NumMetrics {
 		if worse(m, now.own[m], s.peaks[m].Own) {
 			s.peaks[m] = point{Time: now.time, Own: now.own[m], Peers: now.peers[m]}
 		}
 	}
 	if lookups := now.own[model.Hits] + now.own[model.Misses]; model.Known(lookups) {
-		s.lookups += lookups * seconds
-		s.misses += now.own[model.Misses] * seconds
+		s.lookups += lookups * now.seconds
+		s.misses += now.own[model.Misses] * now.seconds
 	}
 	if len(s.during) == studySamples {
 		for i := range studySamples / 2 {
@@ -182,10 +196,12 @@ func (s *samples) addDuring(now sample, seconds float64) {
 
 // medians returns those of a metric's known values, for the shard and for its peers.
 func medians(list []sample, m model.Metric) (own, peers figure) {
-	median := func(value func(sample) float64) figure {
-		return figure(model.LowerMedian(slices.DeleteFunc(each(list, value), math.IsNaN)))
+	owns, others := make([]float64, len(list)), make([]float64, len(list))
+	for i := range list {
+		owns[i], others[i] = list[i].own[m], list[i].peers[m]
 	}
-	return median(func(s sample) float64 { return s.own[m] }), median(func(s sample) float64 { return s.peers[m] })
+	median := func(values []float64) figure { return figure(model.LowerMedian(slices.DeleteFunc(values, math.IsNaN))) }
+	return median(owns), median(others)
 }
 
 func (s *samples) compare(m model.Metric) comparison {
@@ -202,7 +218,9 @@ func (s *study) conclude(end time.Time) {
 		c := s.compare(m)
 		if model.Known(float64(c.Peak)) || model.Known(float64(c.Before)) {
 			s.comparisons = append(s.comparisons, c)
-			s.charts = append(s.charts, s.chart(m, end))
+			if len(s.charts) == 0 || slices.Contains(s.Metrics, m) || noticeable(m, float64(c.Before), float64(c.Peak)) {
+				s.charts = append(s.charts, s.chart(m, end))
+			}
 		}
 	}
 	// A shard that was in trouble from the start has no past to go by, but its peers will do.
@@ -249,10 +267,14 @@ func (s *study) chart(m model.Metric, end time.Time) chart {
 	return chart{Metric: m, Subject: cmp.Or(s.subject, "all shards"), Points: points, Since: s.Since, Until: s.end(end)}
 }
 
-// end is when the incident closed, or else the end of the period.
+// end is when the trouble was last seen, which is some seconds before its alert closed. For an open one it is the
+// end of the period.
 func (s *study) end(ofPeriod time.Time) time.Time {
-	if s.Until.IsZero() {
+	switch {
+	case s.Until.IsZero():
 		return ofPeriod
+	case s.Ended.After(s.Since):
+		return s.Ended
 	}
 	return s.Until
 }

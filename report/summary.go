@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/shardtop/shardtop/model"
@@ -71,7 +72,7 @@ func (p *Postmortem) quietSummary() (what, when, outcome model.Sentence) {
 func whatHappened(alarms []*study) model.Sentence {
 	worst := alarms[0]
 	what := model.Say("{} ({}): {}.", incidentName(&worst.Alert), worst.Severity, worst.Summary)
-	if len(worst.Suspects) > 0 {
+	if len(worst.Suspects) > 0 && !strings.Contains(worst.Summary.String(), worst.Suspects[0].Name.String()) {
 		what = model.Say("{} Suspect: {}.", what, worst.Suspects[0].Line())
 	}
 	var others []string
@@ -81,7 +82,7 @@ func whatHappened(alarms []*study) model.Sentence {
 		}
 	}
 	if len(others) > 0 {
-		what = model.Say("{} {} more: {}.", what, len(alarms)-1, some(each(others, words), 3))
+		what = model.Say("{} {}: {}.", what, model.Plural(len(alarms)-1, "other incident"), some(each(others, words), 3))
 	}
 	return what
 }

@@ -66,7 +66,11 @@ func undiscovered(m *model.Moment) bool {
 }
 
 func writeAlert(b *strings.Builder, a *model.Alert, now time.Time) {
-	fmt.Fprintf(b, "%s %s [%s, for %s]\n", a.Severity.Label(), a.Summary, model.Escape(a.Kind), lasting(now.Sub(a.Since)))
+	age := "for " + lasting(now.Sub(a.Since))
+	if !a.Ended.IsZero() {
+		age = "last seen " + lasting(now.Sub(a.Ended)) + " ago"
+	}
+	fmt.Fprintf(b, "%s %s [%s, %s]\n", a.Severity.Label(), a.Summary, model.Escape(a.Kind), age)
 	for _, s := range particulars(a) {
 		fmt.Fprintln(b, "    ", s)
 	}

@@ -54,7 +54,9 @@ func recordDrill(t *testing.T, stage *lab.Stage, path string) (live string, bega
 	defer stop()
 	var lines strings.Builder
 	done := make(chan error, 1)
-	go func() { done <- runFor(ctx, m, 0, func(moment *model.Moment) error { return report.Status(&lines, moment) }) }()
+	go func() {
+		done <- runFor(ctx, m, 0, func(moment *model.Moment) error { return report.Status(&lines, moment) })
+	}()
 
 	alerting := func() bool {
 		return slices.ContainsFunc(m.Latest().Alerts, func(a model.Alert) bool { return a.Kind == stage.Expect.Kinds[0] && len(a.Suspects) > 0 })
@@ -95,8 +97,8 @@ func TestARecordedDrillExportsAsLiveAndIsReported(t *testing.T) {
 		t.Errorf("export has %d bytes, and differs from the %d given live", len(exported), len(live))
 	}
 	type incident struct {
-		Kind, Shard  string
-		Since, Until time.Time
+		Kind, Shard         string
+		Since, Ended, Until time.Time
 	}
 	var postmortem struct {
 		Rounds    int
@@ -110,11 +112,11 @@ func TestARecordedDrillExportsAsLiveAndIsReported(t *testing.T) {
 		t.Fatalf("the postmortem is %+v", postmortem)
 	}
 	in := postmortem.Incidents[i]
-	if in.Since.Before(began.Add(-2*time.Second)) || in.Since.After(ended) || !in.Until.After(ended) {
+	if in.Since.Before(began.Add(-2*time.Second)) || in.Since.After(ended) || in.Ended.Before(ended.Add(-2*time.Second)) || !in.Until.After(in.Ended) {
 		t.Errorf("the drill ran from %v to %v, and the incident is %+v", began, ended, in)
 	}
 	lead, _, _ := strings.Cut(printed(t, "report", path), "## ")
-	for _, want := range []string{"bandwidth on S2", "GET", in.Since.Format(time.DateTime), in.Until.Format(time.TimeOnly) + " UTC", "Recovered"} {
+	for _, want := range []string{"bandwidth on S2", "GET", in.Since.Format(time.DateTime), in.Ended.Format(time.TimeOnly) + " UTC", "Recovered"} {
 		if !strings.Contains(lead, want) {
 			t.Errorf("%q is not in\n%s", want, lead)
 		}
