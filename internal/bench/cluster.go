@@ -28,7 +28,10 @@ const (
 
 func (b *bench) withCluster(ctx context.Context, shards, replicas int, use func(*cluster) error) (err error) {
 	fmt.Fprintf(os.Stderr, "starting %d servers\n", shards*(1+replicas))
-	l, err := lab.Start(ctx, lab.Shape{Shards: shards, Replicas: replicas, Config: []string{"maxmemory 128mb", "maxmemory-policy allkeys-lru"}})
+	l, err := lab.Start(ctx, lab.Shape{Shards: shards, Replicas: replicas, Config: []string{
+		"maxmemory 128mb", "maxmemory-policy allkeys-lru",
+		"cluster-node-timeout 300000", // at the default, the gossip of 99 nodes competes with what is measured
+	}})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"text/tabwriter"
 	"time"
 
@@ -19,6 +20,7 @@ type results struct {
 func (r *results) add(c cost, err error) error {
 	if err == nil {
 		r.costs = append(r.costs, c)
+		fmt.Fprintf(os.Stderr, "  %.2f ms of CPU a round\n", c.cpuSeconds*1e3)
 	}
 	return err
 }
