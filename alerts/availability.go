@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"math"
 	"slices"
 
 	"github.com/shardtop/shardtop/model"
@@ -12,6 +13,11 @@ func (s *shard) outage(state model.State, hold float64) *finding {
 	if nodes == nil {
 		return nil
 	}
+	// A primary's short pause must not pass on the time for which its replica has been out.
+	fresh := func(n *model.Node) bool { return s.round.Time.Sub(n.Since).Seconds()+slackSeconds < hold }
+	if lasting := slices.DeleteFunc(slices.Clone(nodes), fresh); len(lasting) > 0 {
+		nodes = lasting
+	}
 	f := &finding{severity: model.Warning, variant: "replica", nodes: nodes, since: nodes[0].Since, hold: hold}
 	if nodes[0] == s.Primary() && s.serves() {
 		f.severity, f.variant, f.score = model.Critical, "primary", s.slots
@@ -20,6 +26,36 @@ func (s *shard) outage(state model.State, hold float64) *finding {
 		f.follows = []string{SlotsUnserved}
 	}
 	return f
+}
+
+// outageLength is only a lower bound for a node that has been out since the monitor started.
+func (v *verdict) outageLength() string {
+	if !v.node.Info.Known() {
+		return "at least " + v.round.elapsed(v.node.Since)
+	}
+	return v.round.elapsed(v.node.Since)
+}
+
+// replacedPrimary pairs a dead primary that has no slots with the one shard that is short of a replica. After a
+// failover that was not watched, the cluster's table no longer says that they belong together.
+func (r *round) replacedPrimary() (orphan, bereaved *shard) {
+	shortest := 0
+	for i := range r.shards {
+		switch s := &r.shards[i]; {
+		case !s.serves():
+			if len(s.Nodes) == 1 && s.Primary().Failed {
+				orphan = s
+			}
+		case bereaved == nil || len(s.Nodes) < len(bereaved.Nodes):
+			bereaved, shortest = s, 1
+		case len(s.Nodes) == len(bereaved.Nodes):
+			shortest++
+		}
+	}
+	if orphan == nil || shortest != 1 {
+		return nil, nil
+	}
+	return orphan, bereaved
 }
 
 // standby returns a replica that could take over.
@@ -46,7 +82,7 @@ func nodeDown(s *shard) *finding {
 	}
 	f.explainWith = func(v *verdict) {
 		v.rule("no connection for %s, and no peer in touch with the node", downSeconds)
-		v.add("{} has been down for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		v.add("{} has been down for {}", s.member(v.node), v.outageLength())
 		if v.node.Reason != "" {
 			v.add(" ({})", v.node.Reason)
 		}
@@ -68,6 +104,10 @@ func (s *shard) explainFailover(v *verdict) {
 		if v.node.ID == s.oldPrimary {
 			v.add("; {} took over {} ago", model.Addr(s.Primary().Addr), s.round.elapsed(s.failoverAt))
 		}
+	case s == s.round.orphan:
+		heir := s.round.bereaved
+		v.Shards = []string{heir.Name}
+		v.add("; it owns no slots, and probably led {} until {} took over", heir.Name, model.Addr(heir.Primary().Addr))
 	case !s.serves():
 		v.add("; it owns no slots")
 	case standby == nil && !v.node.Info.Known() && s.round.Mode == model.Standalone:
@@ -100,9 +140,12 @@ func nodeStalled(s *shard) *finding {
 	if s.round.Time.Sub(f.since).Seconds() < 2*f.hold {
 		f.follows = append(f.follows, Bandwidth) // polls queue behind the replies on a full link
 	}
+	if s.round.seconds > s.round.Interval.Seconds()+2*shortestWindow.Seconds() {
+		f.hold = math.Inf(1) // the monitor itself was held up, and the answer may be waiting to be read
+	}
 	f.explainWith = func(v *verdict) {
 		v.rule("a poll unanswered for %s", stalledSeconds)
-		v.add("{} has not answered for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		v.add("{} has not answered for {}", s.member(v.node), v.outageLength())
 		if v.node.Lag.Reported && v.node.Values[model.LagBytes] > 0 {
 			v.add(", and is {} behind", model.Bytes.Format(v.node.Values[model.LagBytes]))
 		}
@@ -134,7 +177,7 @@ func busyScript(s *shard) *finding {
 	}
 	f.explainWith = func(v *verdict) {
 		v.rule("any BUSY reply")
-		v.add("{} is stuck in a script, and has refused all commands for {}", s.member(v.node), s.round.elapsed(v.node.Since))
+		v.add("{} is stuck in a script, and has refused all commands for {}", s.member(v.node), v.outageLength())
 		v.advise("{} (FUNCTION KILL for a function). If the script has written, only SHUTDOWN NOSAVE stops it.", v.cli("SCRIPT KILL"))
 		v.cannotSee("The script and its client: the node refuses even INFO. The slow log names both once it ends.")
 	}

@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"math"
+	"slices"
 
 	"github.com/shardtop/shardtop/model"
 )
@@ -79,6 +80,8 @@ func bandwidth(s *shard) *finding {
 		return nil
 	}
 	large := traffic.inward && s.largeRequests() || !traffic.inward && s.largeReplies()
+	// Among very many small values, a few huge ones leave the mean small. But bytes without commands are large values.
+	large = large || model.Known(traffic.base) && !s.has(HotShard)
 	f := s.warning(n, traffic.bytes, traffic.metric())
 	f.criticalIf(traffic.ofLink >= linkFullPercent)
 	f.topics = []model.Topic{model.TopicLargeLogs, model.TopicClients, model.TopicSlots, model.TopicHotKeys}
@@ -152,6 +155,11 @@ func (s *shard) explainOutput(v *verdict, large bool) {
 		v.adviseOnGrowth(true)
 		return
 	case large:
+		if name, size, ok := v.heaviestReader(); ok {
+			v.add(": replies to {} average {}", name, model.Bytes.Format(size))
+			v.adviseOnLargeReplies()
+			return
+		}
 		v.add(": replies average {}", model.Bytes.Format(s.replyBytes()))
 	default:
 		v.addBusiestCommand()
@@ -161,8 +169,20 @@ func (s *shard) explainOutput(v *verdict, large bool) {
 		v.adviseOnSpread(s)
 		return
 	}
+	v.adviseOnLargeReplies()
+}
+
+func (v *verdict) adviseOnLargeReplies() {
 	v.advise("Shrink, compress or locally cache this value; more shards will not help.")
 	v.cannotSeeLargeKey(model.LargeReplyBytes)
+}
+
+// heaviestReader returns the client that was named for its output, and the mean size of its replies. That is nearer
+// to the size of the value than the mean over all clients.
+func (v *verdict) heaviestReader() (name model.Sentence, bytes float64, ok bool) {
+	client, named := v.named(model.ClientSuspect)
+	g, _ := top(v.probe(model.TopicClients).Clients, clientOutput.weight)
+	return client.Name, g.OutBytes / g.Calls, named && g.Calls > 0 && slices.Equal(g.Label(), client.Name)
 }
 
 func (s *shard) explainInput(v *verdict, large bool) {

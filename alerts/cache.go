@@ -10,13 +10,15 @@ import (
 // too: the ratio also falls when a hot key cools, and stands below a peer's that has one.
 func (s *shard) normalHits() (percent float64, whose string) {
 	now, drop := s.measures[hitPercent], s.limit(hitPoints)
+	percent = math.NaN()
 	if past := s.usualHits.value(); s.reaches(past-now, drop) && s.measures[misses] >= 1.5*model.OrZero(s.usualMisses.value()) {
-		return past, "its usual"
+		percent, whose = past, "its usual"
 	}
-	if peers := s.peer(hitPercent); s.reaches(peers-now, drop) && s.skewed(misses, 1.5, 0) {
-		return peers, "its peers'"
+	// A past from lifetime counters includes the trouble, so peers that stand well above it are the better measure.
+	if peers := s.peer(hitPercent); s.reaches(peers-now, drop) && peers > model.OrZero(percent)+drop/4 && s.skewed(misses, 1.5, 0) {
+		percent, whose = peers, "its peers'"
 	}
-	return math.NaN(), ""
+	return percent, whose
 }
 
 func hitRatioDrop(s *shard) *finding {

@@ -115,15 +115,16 @@ func stall(s *shard) *finding {
 		return countedStall(s)
 	}
 	c, age := culprit{LogEntry: worst.LogEntry, key: firstKey(worst.LogEntry), count: 1}, ageSeconds(n, worst)
+	earlier := age > s.round.Time.Sub(s.round.began).Seconds()+1 || s.round.seconds == 0
 	f := s.stalledBy(n, commandName(c.Command), float64(c.Micros)/1e6, func(v *verdict) {
 		v.suspectEntry(c, 1)
 		v.add("{}", c.call())
 		v.addClient(", from {}")
-		if s.round.seconds == 0 {
-			v.add(", {} before shardtop started", seconds(max(1, age)))
+		if earlier {
+			v.add(", {} ago, before shardtop started", seconds(max(1, age)))
 		}
 	})
-	if s.round.seconds == 0 {
+	if earlier {
 		f.severity = model.Notice
 	}
 	return f

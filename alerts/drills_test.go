@@ -187,6 +187,7 @@ func (sc *score) play(t *testing.T) {
 		check.stop()
 	}
 	time.Sleep(time.Until(shown.Add(d.For)))
+	repair := time.Now()
 	if err := s.End(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -201,12 +202,12 @@ func (sc *score) play(t *testing.T) {
 	}
 	sc.server = seen[len(seen)-1].Server()
 
-	wrong := slices.Concat(falseAlarms(s, seen, begun), falseAlarms(s, late, begun))
+	wrong := slices.Concat(falseAlarms(s, seen, begun, repair), falseAlarms(s, late, begun, repair))
 	if sc.falseAlarms = len(wrong); wrong != nil {
 		t.Errorf("false alarms: %q", wrong)
 	}
 	if !d.Healthy {
-		sc.judgeIncident(t, s, seen, late)
+		sc.judgeIncident(t, s, seen, late, repair)
 		if first := caught(s, seen); first != nil {
 			took := w.at[first].Sub(shown)
 			if sc.after = fmt.Sprintf("%.1f s", took.Seconds()); took > catchWithin {
@@ -220,7 +221,7 @@ func (sc *score) play(t *testing.T) {
 	}
 }
 
-func (sc *score) judgeIncident(t *testing.T, s *lab.Stage, seen, late []*model.Moment) {
+func (sc *score) judgeIncident(t *testing.T, s *lab.Stage, seen, late []*model.Moment, repair time.Time) {
 	first := caught(s, seen)
 	if sc.kind = "MISSED"; first == nil {
 		t.Errorf("none of %v opened on shards %v", s.Expect.Kinds, s.Expect.Shards)
@@ -235,7 +236,9 @@ func (sc *score) judgeIncident(t *testing.T, s *lab.Stage, seen, late []*model.M
 			sc.check = "MISSED"
 			t.Errorf("a check started %v in did not catch it", checkAfter)
 		}
-		missing = append(missing, unnamed(s, verdict)...)
+		if up, all := verdict[0].Census(); up == all { // a node at maxclients lets no new monitor in
+			missing = append(missing, unnamed(s, verdict)...)
+		}
 	}
 	var named []string
 	for _, c := range s.Expect.Culprits {
@@ -251,7 +254,13 @@ func (sc *score) judgeIncident(t *testing.T, s *lab.Stage, seen, late []*model.M
 	var journal model.Journal
 	advised := false
 	for _, m := range seen {
+		before := len(journal.Incidents)
 		journal.Add(m)
+		for _, in := range journal.Incidents[before:] {
+			if counts(s, in.Alert) && m.Time.Before(repair) {
+				sc.incidents++
+			}
+		}
 		advised = advised || slices.ContainsFunc(expected(s, m), func(a model.Alert) bool { return strings.Contains(a.Next.String(), s.Expect.Advice) })
 	}
 	if !advised {
@@ -262,12 +271,11 @@ func (sc *score) judgeIncident(t *testing.T, s *lab.Stage, seen, late []*model.M
 			t.Errorf("no %s event", kind)
 		}
 	}
-	for _, in := range journal.Incidents {
-		if counts(s, in.Alert) {
-			sc.incidents++
-		}
+	causes := 1
+	if sc.drill.Name == "two-hot-shards" {
+		causes = 2
 	}
-	if causes := min(len(s.Expect.Shards), 2); sc.incidents > causes {
+	if sc.incidents > causes {
 		t.Errorf("%d incidents for %d causes", sc.incidents, causes)
 	}
 }
@@ -341,12 +349,14 @@ func unnamed(s *lab.Stage, seen []*model.Moment) []lab.Culprit {
 
 // falseAlarms lists the warnings, effects included, that came before the trouble, or are of a kind or on a shard that
 // it does not account for.
-func falseAlarms(s *lab.Stage, seen []*model.Moment, begun time.Time) (wrong []string) {
+func falseAlarms(s *lab.Stage, seen []*model.Moment, begun, repair time.Time) (wrong []string) {
 	for _, m := range seen {
 		for _, line := range m.Alerts {
 			for _, a := range append([]model.Alert{line}, line.Effects...) {
 				onVictims := !slices.ContainsFunc(indexes(s, m, a), func(i int) bool { return !slices.Contains(s.Expect.Shards, i) })
 				due := slices.Contains(s.Expect.Also, a.Kind) || slices.Contains(s.Expect.Kinds, a.Kind) && onVictims && !s.Expect.Notice
+				// A repair unlinks or refills a shard's keys as fast as it can, which does make it hot.
+				due = due || a.Kind == alerts.HotShard && onVictims && m.Time.After(repair)
 				name := a.Kind + " on " + a.Shard()
 				if a.Severity > model.Notice && (!due || m.Time.Add(m.Interval).Before(begun)) && !slices.Contains(wrong, name) {
 					wrong = append(wrong, name)

@@ -61,12 +61,14 @@ type Judge struct {
 	config Config
 	rules  []rule
 
-	window   window
-	judged   time.Time
-	memories map[string]*memory // by shard
-	tracks   map[subject]*track
-	lastID   int
-	alerts   []model.Alert
+	window        window
+	began, judged time.Time
+	mode          model.Mode
+	covered       bool               // every slot had an owner in the round before
+	memories      map[string]*memory // by shard
+	tracks        map[subject]*track
+	lastID        int
+	alerts        []model.Alert
 }
 
 // NewJudge returns a Judge that has seen nothing.
@@ -81,6 +83,10 @@ func NewJudge(config Config) *Judge {
 func (j *Judge) Judge(m *model.Moment) ([]model.Alert, []model.Request) {
 	if m = j.window.add(m, j.judged); m == nil {
 		return j.alerts, nil
+	}
+	if m.Mode != j.mode { // until the first address answers, the deployment is only that address
+		j.mode, j.began = m.Mode, m.Time
+		clear(j.memories)
 	}
 	r := j.newRound(m)
 	for _, rule := range j.rules {
@@ -99,7 +105,7 @@ func (j *Judge) Judge(m *model.Moment) ([]model.Alert, []model.Request) {
 	for i := range r.shards {
 		r.shards[i].learn()
 	}
-	j.judged, j.alerts = m.Time, j.lines(active, m.Time)
+	j.judged, j.covered, j.alerts = m.Time, r.ownedSlots == model.SlotCount, j.lines(active, m.Time)
 	return j.alerts, requests(active, m.Time)
 }
 
@@ -131,15 +137,15 @@ func (j *Judge) note(r *round, rule rule, shard string, f *finding) {
 	if !t.dipped {
 		t.finding, t.round, t.told = f, r, nil
 	}
-	if f.severity == model.Critical {
-		t.criticalAt = r.Time
-	}
 	t.seen, t.goneSeconds = r.Time, 0
 	if !t.open && t.heldSeconds+slackSeconds >= f.hold {
 		t.open, t.opened = true, r.Time
 		if !t.closed.IsZero() {
 			t.returns++
 		}
+	}
+	if t.open && f.severity == model.Critical {
+		t.criticalAt = r.Time
 	}
 }
 

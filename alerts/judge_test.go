@@ -183,6 +183,54 @@ func TestAFailoverIsOneIncident(t *testing.T) {
 	only(t, w.warnings(), NodeDown)
 }
 
+func TestAFailoverBeforeTheStartIsOneIncident(t *testing.T) {
+	w := newWorld(3, labSize, time.Second)
+	a := only(t, w.run(6, failOver), NodeDown, "at least 5s", "probably led S3", "no-replica")
+	if a.Shard() != "S3" {
+		t.Error(a.Shards)
+	}
+}
+
+func TestAPrimarysPauseIsNotItsReplicasOutage(t *testing.T) {
+	w := cluster(3)
+	frozen := func(w *world) { w.victimReplica().fault = model.Silent }
+	w.run(10, frozen)
+	only(t, w.run(2, func(w *world) {
+		frozen(w)
+		w.victim().fault = model.Silent
+	}), NodeStalled, "WARN node-stalled: S3's replica")
+}
+
+func TestAPauseOfTheMonitorIsNoStall(t *testing.T) {
+	w := cluster(3)
+	waiting := func(w *world) { w.victim().fault = model.Silent }
+	w.run(1, waiting)
+	w.now = w.now.Add(10 * time.Second)
+	none(t, w.run(1, waiting))
+	only(t, w.run(1, waiting), NodeStalled)
+}
+
+func TestDiscoveryIsNoReshard(t *testing.T) {
+	w := newWorld(3, labSize, time.Second)
+	w.mode = model.Standalone
+	w.run(1, func(w *world) {
+		w.shards = [][]*server{{w.victim()}}
+		w.victim().fault = model.Silent
+	})
+	w.mode = model.Cluster
+	none(t, w.run(4, nil))
+}
+
+func TestAClientThatLeftIsNotBlamedOnAnother(t *testing.T) {
+	a := only(t, cluster(3).run(5, func(w *world) {
+		hotKey(w)
+		w.victim().clients = []model.ClientGroup{{Name: "web", Calls: w.ops}}
+	}), HotShard)
+	if strings.Contains(Describe([]model.Alert{a}), "web") {
+		t.Error(a.Summary)
+	}
+}
+
 func TestAnIncidentStaysOneAsItWorsens(t *testing.T) {
 	w := cluster(3)
 	used := 70.0

@@ -8,7 +8,7 @@ import (
 
 func resharding(s *shard) *finding {
 	p := s.Primary()
-	changed := s.round.seconds > 0 && s.slots != s.slotCount && s.round.ownedSlots == model.SlotCount
+	changed := s.slots != s.slotCount && s.round.wasCovered && s.round.ownedSlots == model.SlotCount
 	if s.round.Mode != model.Cluster || !changed && p.Moving == 0 && !slices.ContainsFunc(p.Commands, movesKeys) &&
 		model.OrZero(p.Cluster.Num(model.ActiveMigrations)) == 0 {
 		return nil

@@ -136,6 +136,11 @@ func (j *Judge) identify(line, effects []*track, taken map[int]bool) int {
 // alert writes one line. Only its worst track is put into words.
 func (j *Judge) alert(line []*track, now time.Time) model.Alert {
 	a := line[0].tell()
+	a.Shards = slices.Clip(a.Shards)
+	var others []string
+	for _, t := range line[1:] {
+		others = append(others, t.shard)
+	}
 	for _, t := range line {
 		a.Severity = max(a.Severity, t.severity)
 		if now.Sub(t.criticalAt).Seconds() < j.config.values[clearSeconds] {
@@ -155,7 +160,7 @@ func (j *Judge) alert(line []*track, now time.Time) model.Alert {
 		a.Ended = last.seen
 	}
 	if len(line) > 1 && a.Kind != Resharding {
-		a.Summary = model.Say("On {} shards: {}; likewise {}", len(line), a.Summary, some(a.Shards[1:]))
+		a.Summary = model.Say("On {} shards: {}; likewise {}", len(line), a.Summary, some(others))
 	}
 	return a
 }

@@ -33,6 +33,9 @@ func noReplica(s *shard) *finding {
 	}
 	f := s.warning(p, s.slots)
 	f.follows = []string{SlotsUnserved, NodeDown, NodeStalled, ReplicaLink, ReplicaLag}
+	if s == s.round.bereaved {
+		f.followsAny = []string{NodeDown, NodeStalled}
+	}
 	f.explainWith = func(v *verdict) {
 		v.rule("no working replica on a shard that lists one, lately had one, or whose peers have one, for %s", holdSeconds)
 		v.add("{} has no working replica: if {} fails, nothing can take over", s.Name, model.Addr(p.Addr))

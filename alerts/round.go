@@ -11,16 +11,18 @@ import (
 // A round is a Moment as rules see it.
 type round struct {
 	*model.Moment
-	limits   *[numSettings]float64
-	seconds  float64 // since the round before, or 0
-	previous time.Time
-	tracks   map[subject]*track
-	shards   []shard
-	byName   map[string]*shard
-	sorted   [numMeasures]struct{ raw, perSlot []float64 }
+	limits          *[numSettings]float64
+	seconds         float64   // since the round before, or 0
+	began, previous time.Time // of the first round, and the one before
+	wasCovered      bool
+	tracks          map[subject]*track
+	shards          []shard
+	byName          map[string]*shard
+	sorted          [numMeasures]struct{ raw, perSlot []float64 }
 
 	ownedSlots, unservedSlots int
 	quiet, emptied            *shard // see fallen
+	orphan, bereaved          *shard // see replacedPrimary
 }
 
 // A shard is one shard of a round, with what is remembered of it.
@@ -55,7 +57,7 @@ const (
 
 func (j *Judge) newRound(m *model.Moment) *round {
 	r := &round{
-		Moment: m, limits: &j.config.values, previous: j.judged, tracks: j.tracks, unservedSlots: m.UnservedSlots(),
+		Moment: m, limits: &j.config.values, began: j.began, previous: j.judged, wasCovered: j.covered, tracks: j.tracks, unservedSlots: m.UnservedSlots(),
 		shards: make([]shard, len(m.Shards)), byName: make(map[string]*shard, len(m.Shards)),
 	}
 	if !j.judged.IsZero() {
@@ -80,7 +82,11 @@ func (j *Judge) newRound(m *model.Moment) *round {
 		}
 	}
 	r.remember()
+	r.orphan, r.bereaved = r.replacedPrimary()
 	r.quiet = r.fallen(demand, func(s *shard) *usual { return &s.usualOps })
+	if s := r.bereaved; s != nil && r.quiet == nil && s.measures[demand] < r.Median[model.Ops]/2 {
+		r.quiet = s // its clients have not found the new primary yet
+	}
 	r.emptied = r.fallen(keys, func(s *shard) *usual { return &s.usualKeys })
 	return r
 }
@@ -103,8 +109,11 @@ func (s *shard) lookups() float64 { return s.Values[model.Hits] + s.Values[model
 // compared says whether the shard has peers by a measure. Outside a cluster, shards are separate data sets.
 func (s *shard) compared(m measure) bool {
 	fallen := s.round.quiet
-	if m == keys || m == dataBytes {
+	switch m {
+	case keys, dataBytes:
 		fallen = s.round.emptied
+	case replicas:
+		fallen = nil
 	}
 	return s.round.Mode == model.Cluster && s.slots > 0 && model.Known(s.measures[m]) && s != fallen
 }

@@ -28,17 +28,18 @@ func logged(kind model.LogKind, command, key string, cost int64) []model.LogEntr
 	return []model.LogEntry{e}
 }
 
-func culpritClients() []model.ClientGroup {
+// culpritClients has a service that leads only when its hosts are summed.
+func culpritClients(w *world) []model.ClientGroup {
 	return []model.ClientGroup{
-		{Name: "web", Host: "10.9.0.9", Connections: 12, Calls: 12, OutBytes: 12, InBytes: 12},
-		{Name: "culprit-svc", Host: "10.9.0.1", Connections: 10, Blocked: 10, Young: 10, Calls: 10, OutBytes: 10, InBytes: 10},
-		{Name: "culprit-svc", Host: "10.9.0.2", Connections: 10, Blocked: 10, Young: 10, Calls: 10, OutBytes: 10, InBytes: 10},
+		{Name: "web", Host: "10.9.0.9", Connections: 3500, Calls: 1.6 * w.ops, InBytes: 25 * w.ops},
+		{Name: "culprit-svc", Host: "10.9.0.1", Connections: 2500, Blocked: 75, Calls: 1.2 * w.ops, InBytes: 750 * w.ops},
+		{Name: "culprit-svc", Host: "10.9.0.2", Connections: 2500, Blocked: 75, Calls: 1.2 * w.ops, InBytes: 750 * w.ops},
 	}
 }
 
 func hotKey(w *world) {
 	w.victim().read("get", 3*w.ops, 1, 200)
-	w.victim().clients = culpritClients()
+	w.victim().clients = culpritClients(w)
 }
 
 func bigKey(w *world) {
@@ -77,6 +78,11 @@ var incidents = []incident{
 	{name: "big key", kind: Bandwidth, severity: model.Warning, trouble: bigKey, says: []string{"GET activity:1, 1.5 MB, from culprit-svc", "more shards will not help"}},
 	{name: "big key that no log holds", kind: Bandwidth, severity: model.Warning, says: []string{"replies average", "shardtop keys"}, trouble: func(w *world) {
 		w.victim().read("get", 0.045*w.ops, 1, 5e5)
+	}},
+	{name: "big key among many small ones", kind: Bandwidth, severity: model.Warning, peers: true, says: []string{"replies to culprit-svc average 500 KB", "will not help"}, trouble: func(w *world) {
+		rate := max(20, w.ops/1000)
+		w.victim().read("get", rate, 1, 5e5)
+		w.victim().clients = []model.ClientGroup{{Name: "culprit-svc", Calls: rate, OutBytes: rate * 5e5}}
 	}},
 	{name: "big writes", kind: Bandwidth, severity: model.Warning, peers: true, says: []string{"receives", "SET blob:1"}, trouble: func(w *world) {
 		w.victim().write(0.01*w.ops, 2e6)
@@ -121,12 +127,12 @@ var incidents = []incident{
 	}},
 	{name: "eviction storm", kind: EvictionStorm, severity: model.Critical, says: []string{"hits fell", "culprit-svc", "hit-ratio-drop"}, trouble: func(w *world) {
 		w.victim().write(3*w.ops, 500)
-		w.victim().counters["evicted_keys"], w.victim().clients = 3*w.ops, culpritClients()
+		w.victim().counters["evicted_keys"], w.victim().clients = 3*w.ops, culpritClients(w)
 		w.victim().miss(0.9)
 	}},
 	{name: "misses", kind: HitRatioDrop, severity: model.Warning, says: []string{"behind the cache"}, trouble: func(w *world) { w.victim().miss(0.9) }},
 	{name: "near maxclients", kind: ClientLimit, severity: model.Warning, says: []string{"85%", "culprit-svc holds most"}, trouble: func(w *world) {
-		w.victim().gauges["connected_clients"], w.victim().clients = 8500, culpritClients()
+		w.victim().gauges["connected_clients"], w.victim().clients = 8500, culpritClients(w)
 	}},
 	{name: "at maxclients", kind: ClientLimit, severity: model.Critical, says: []string{"refuses 80 connections/s"}, trouble: func(w *world) {
 		w.victim().gauges["connected_clients"], w.victim().counters["rejected_connections"] = 10_000, 80
@@ -162,7 +168,7 @@ var incidents = []incident{
 		w.shards[len(w.shards)-1] = []*server{w.victim()}
 	}},
 	{name: "blocked clients", kind: BlockedClients, severity: model.Notice, peers: true, says: []string{"most are culprit-svc"}, trouble: func(w *world) {
-		w.victim().gauges["blocked_clients"], w.victim().clients = 150, culpritClients()
+		w.victim().gauges["blocked_clients"], w.victim().clients = 150, culpritClients(w)
 	}},
 	{name: "churn", kind: ConnectionChurn, severity: model.Notice, says: []string{"pool"}, trouble: func(w *world) {
 		w.victim().counters["total_connections_received"] = w.ops / 5

@@ -144,16 +144,18 @@ type clientUse struct {
 	noun   string
 	unit   model.Unit
 	weight func(model.ClientGroup) float64
+	// total is the node's own figure, or NumMetrics. It includes the clients that came and went between two lists.
+	total model.Metric
 }
 
 var (
-	clientCalls       = clientUse{"commands", model.PerSecond, func(g model.ClientGroup) float64 { return g.Calls }}
-	clientOutput      = clientUse{"output", model.Bandwidth, func(g model.ClientGroup) float64 { return g.OutBytes }}
-	clientInput       = clientUse{"input", model.Bandwidth, func(g model.ClientGroup) float64 { return g.InBytes }}
-	clientBuffers     = clientUse{"client buffers", model.Memory, func(g model.ClientGroup) float64 { return g.BufferBytes }}
-	clientConnections = clientUse{"connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Connections) }}
-	clientBlocked     = clientUse{"blocked clients", model.Count, func(g model.ClientGroup) float64 { return float64(g.Blocked) }}
-	clientYoung       = clientUse{"new connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Young) }}
+	clientCalls       = clientUse{"commands", model.PerSecond, func(g model.ClientGroup) float64 { return g.Calls }, model.Ops}
+	clientOutput      = clientUse{"output", model.Bandwidth, func(g model.ClientGroup) float64 { return g.OutBytes }, model.OutBytes}
+	clientInput       = clientUse{"input", model.Bandwidth, func(g model.ClientGroup) float64 { return g.InBytes }, model.InBytes}
+	clientBuffers     = clientUse{"client buffers", model.Memory, func(g model.ClientGroup) float64 { return g.BufferBytes }, model.NumMetrics}
+	clientConnections = clientUse{"connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Connections) }, model.Clients}
+	clientBlocked     = clientUse{"blocked clients", model.Count, func(g model.ClientGroup) float64 { return float64(g.Blocked) }, model.BlockedClients}
+	clientYoung       = clientUse{"new connections", model.Count, func(g model.ClientGroup) float64 { return float64(g.Young) }, model.NumMetrics}
 )
 
 // leadingClient sums a weight by client name, since a service runs on many hosts, or by host where there is no name.
@@ -182,6 +184,9 @@ func leadingClient(groups []model.ClientGroup, weight func(model.ClientGroup) fl
 func (v *verdict) suspectClient(use clientUse) {
 	p := v.probe(model.TopicClients)
 	name, amount, share := leadingClient(p.Clients, use.weight)
+	if use.total < model.NumMetrics && v.node.Values[use.total] > 0 {
+		share = min(share, amount/v.node.Values[use.total])
+	}
 	_, named := v.named(model.ClientSuspect)
 	switch {
 	case named:

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Traffic is an application's even load: GETs and SETs of keys spread over all
@@ -50,6 +52,7 @@ func (d dataset) fill(shards ...*Shard) error {
 
 // each sends a command for every key that one of the shards owns.
 func (d dataset) each(shards []*Shard, command func(key string) []string) error {
+	var all errgroup.Group // in turn, each shard would stand out for a while
 	for _, s := range shards {
 		var commands [][]string
 		for i, key := range d.keys {
@@ -57,11 +60,12 @@ func (d dataset) each(shards []*Shard, command func(key string) []string) error 
 				commands = append(commands, command(key))
 			}
 		}
-		if _, err := s.Leader().DoAll(commands...); err != nil {
+		all.Go(func() error {
+			_, err := s.Leader().DoAll(commands...)
 			return err
-		}
+		})
 	}
-	return nil
+	return all.Wait()
 }
 
 // Run starts the traffic, with one client for each node that it uses. Its reads
