@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -60,8 +59,7 @@ func (a *app) side(path, flag, text string) (*model.Moment, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A time typed to the minute may fall just outside a recording that it is meant for.
-	if t.Before(r.start.Add(-time.Minute)) || t.After(r.end.Add(time.Minute)) {
+	if !r.near(t) {
 		return nil, r.outside(flag, t)
 	}
 	m, err := r.At(t)

@@ -15,7 +15,8 @@ import (
 )
 
 const timesHelp = `A TIME is 14:05, "2027-01-02 14:05", RFC 3339, "10m ago" (before the recording
-ends) or +10m (after it starts). It is in UTC unless it has a zone: "15:05 +01:00".`
+ends) or +10m (after it starts). Give a zone as in 14:05Z or "15:05 +01:00". With none
+it is UTC or local time, whichever falls within the recording.`
 
 // A period is --from and --to, as typed.
 type period struct{ from, to string }
@@ -58,7 +59,7 @@ func (r recording) time(flag, text string, usual time.Time) (time.Time, error) {
 	if text == "" {
 		return usual, nil
 	}
-	t, err := model.ParseTimeIn(text, r.start, r.end)
+	t, err := r.eitherZone(text, time.Local)
 	if err != nil {
 		return t, fmt.Errorf("%s: %w", flag, err)
 	}
@@ -69,9 +70,28 @@ func (r recording) time(flag, text string, usual time.Time) (time.Time, error) {
 	return t, nil
 }
 
+// eitherZone reads a time with no zone as UTC, as reports print it, unless it fits only as the screens show it.
+func (r recording) eitherZone(text string, local *time.Location) (time.Time, error) {
+	t, err := model.ParseTimeIn(text, r.start, r.end)
+	other, otherErr := model.ParseTimeIn(text, r.start.In(local), r.end.In(local))
+	switch {
+	case err != nil || otherErr != nil || other.Equal(t) || !r.near(other):
+		return t, err
+	case r.near(t):
+		return t, fmt.Errorf("%q is in the recording both as UTC and as local time; write %s or %s",
+			text, t.Format(time.RFC3339), other.Format(time.RFC3339))
+	}
+	return other, nil
+}
+
+// near allows for a time, typed to the minute, that falls just outside the recording that it is meant for.
+func (r recording) near(t time.Time) bool {
+	return !t.Before(r.start.Add(-time.Minute)) && !t.After(r.end.Add(time.Minute))
+}
+
 func (r recording) outside(flag string, t time.Time) error {
 	const layout = "2006-01-02 15:04:05 MST"
-	return fmt.Errorf("%s %s is outside the recording, which runs from %s to %s; a time with no zone is in UTC",
+	return fmt.Errorf("%s %s is outside the recording, which runs from %s to %s",
 		flag, t.UTC().Format(layout), r.start.Format(layout), r.end.Format(layout))
 }
 

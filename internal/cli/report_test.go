@@ -201,6 +201,16 @@ func testRefusals(t *testing.T, addr, path string) {
 	}
 }
 
+func TestATimeWithNoZone(t *testing.T) {
+	start := time.Date(2027, 1, 2, 14, 0, 0, 0, time.UTC)
+	r, local := recording{start: start, end: start.Add(90 * time.Minute)}, time.FixedZone("", 3600)
+	for text, want := range map[string]string{"14:05": "14:05", "16:15": "15:15", "15:05Z": "15:05", "10m ago": "15:20", "15:05": ""} {
+		if got, err := r.eitherZone(text, local); (err == nil) != (want != "") || err == nil && got.UTC().Format("15:04") != want {
+			t.Errorf("%q is %v (%v), want %q", text, got, err, want)
+		}
+	}
+}
+
 func TestListen(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{"9121": "127.0.0.1:9121", " :9121": "127.0.0.1:9121", "[::]:9121": "[::]:9121", "host": "", "70000": ""} {
