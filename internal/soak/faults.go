@@ -142,10 +142,12 @@ func (s *soak) loadSlowly(ctx context.Context) error {
 	slow := fmt.Sprintf("%skey-load-delay %d\nloading-process-events-interval-bytes 1024\n", config, harmFor.Microseconds()/2/int64(count+1))
 	_, err = n.Do("SAVE")
 	err = errors.Join(err, s.countDenied(n), os.WriteFile(path, []byte(slow), 0o600), n.Restart(ctx), os.WriteFile(path, config, 0o600))
-	return errors.Join(err, lab.Await(ctx, func() error {
-		_, err := n.DoAll([]string{"PING"}, []string{"CONFIG", "SET", "key-load-delay", "0"})
+	loaded := lab.Await(ctx, func() error {
+		_, err := n.Do("PING")
 		return err
-	}))
+	})
+	_, undone := n.Do("CONFIG", "SET", "key-load-delay", "0")
+	return errors.Join(err, loaded, undone)
 }
 
 func (s *soak) runScript(ctx context.Context) error {

@@ -45,6 +45,8 @@ func (s *soak) judge(w *watcher) error {
 		what       string
 		got, limit float64
 	}{
+		{"staged states that were never shown", unseen(f.states, model.StateLoading, model.StateBusy, model.StateStalled, model.StateDown, model.StateUnreachable), 0},
+		{"staged events that were never shown", unseen(f.events, model.Failover, model.Restart, model.NodeAdded, model.NodeRemoved, model.SlotsMoved), 0},
 		{"seconds that a round was late", f.lateSeconds, 1},
 		{"negative or absurd figures", float64(f.absurd), 0},
 		{"seconds that a dead node was shown as up", f.deadButUpSeconds, 3},
@@ -70,6 +72,10 @@ func (s *soak) judge(w *watcher) error {
 		return fmt.Errorf("%s failed", model.Plural(failed, "check"))
 	}
 	return nil
+}
+
+func unseen[T comparable](seen map[T]bool, staged ...T) float64 {
+	return float64(len(slices.DeleteFunc(staged, func(t T) bool { return seen[t] })))
 }
 
 // growth compares medians, and leaves out the first quarter, in which history and buffers fill.
