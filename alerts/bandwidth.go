@@ -187,6 +187,7 @@ func (v *verdict) heaviestReader() (name model.Sentence, bytes float64, ok bool)
 
 func (s *shard) explainInput(v *verdict, large bool) {
 	c, logged := v.suspectLogged(model.LargeRequest, "")
+	v.suspectSampled(func(k model.HotKey) float64 { return k.ByteShare })
 	v.suspectClient(clientInput)
 	if logged {
 		v.add(": {}, {}", c.call(), model.Bytes.Format(float64(c.Bytes)))
@@ -210,7 +211,7 @@ func (v *verdict) adviseOnSpread(s *shard) {
 }
 
 func (v *verdict) cannotSeeLargeKey(threshold model.Field) {
-	if _, named := v.named(model.KeySuspect); named {
+	if _, named := v.named(model.KeySuspect); named || v.tellBurst() {
 		return
 	}
 	if logsFrom := v.node.Config.Num(threshold); model.Known(logsFrom) {
@@ -219,5 +220,5 @@ func (v *verdict) cannotSeeLargeKey(threshold model.Field) {
 	} else {
 		v.cannotSee("The key: no log of large values could be read; Valkey has one since 8.1.")
 	}
-	v.cannotSee("shardtop keys {} lists the biggest keys.", model.Addr(v.node.Addr))
+	v.cannotSee("shardtop keys {} lists the biggest keys, and with --sample-traffic those that are read.", model.Addr(v.node.Addr))
 }

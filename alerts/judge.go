@@ -106,7 +106,7 @@ func (j *Judge) Judge(m *model.Moment) ([]model.Alert, []model.Request) {
 		r.shards[i].learn()
 	}
 	j.judged, j.covered, j.alerts = m.Time, r.ownedSlots == model.SlotCount, j.lines(active, m.Time)
-	return j.alerts, requests(active, m.Time)
+	return j.alerts, append(requests(active, m.Time), bursts(active, m.Time)...)
 }
 
 // slackSeconds lets a hold of whole seconds end on time, though rounds do not begin exactly on theirs.

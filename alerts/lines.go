@@ -176,6 +176,9 @@ func (t *track) tell() model.Alert {
 			v.log = s.log
 		}
 		t.explainWith(&v)
+		if s := t.round.byName[t.shard]; s != nil {
+			v.suspectHunted(s)
+		}
 		t.told = &v.Alert
 	}
 	return *t.told

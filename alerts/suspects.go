@@ -231,6 +231,7 @@ func (v *verdict) suspectHotKey(bytes bool) {
 	if bytes {
 		noun, keyShare, loadShare = "output", func(k model.HotKey) float64 { return k.ByteShare }, func(s model.SlotLoad) float64 { return s.OutShare }
 	}
+	v.suspectSampled(keyShare)
 	if key, _ := top(v.probe(model.TopicHotKeys).HotKeys, keyShare); keyShare(key) >= slotShare {
 		v.suspect(model.KeySuspect, model.Key(key.Key), model.Observed, key.Source, say("{} of the node's {}", percentOf(keyShare(key), 1), noun))
 	}
@@ -270,7 +271,7 @@ func (v *verdict) suspectSlot(slot model.SlotLoad, detail model.Sentence) {
 
 // cannotSeeHotKey gives the least intrusive way to the key that this server offers.
 func (v *verdict) cannotSeeHotKey() {
-	if _, named := v.named(model.KeySuspect); named {
+	if _, named := v.named(model.KeySuspect); named || v.tellBurst() {
 		return
 	}
 	_, slotNamed := v.named(model.SlotSuspect)

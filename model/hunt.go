@@ -89,6 +89,38 @@ const NoTTL = -1
 // Estimated reports whether the server may have worked the size out from a few of the key's elements.
 func (k BigKey) Estimated() bool { return k.Type != "string" }
 
+// Name is the key, with its database unless that is the first.
+func (k BigKey) Name() Sentence {
+	if k.DB != 0 {
+		return Say("{} (db {})", Key(k.Key), k.DB)
+	}
+	return Key(k.Key)
+}
+
+// Size writes the key's size, with ~ before an estimate.
+func (k BigKey) Size() string {
+	if k.Estimated() {
+		return "~" + Memory.Format(k.Bytes)
+	}
+	return Memory.Format(k.Bytes)
+}
+
+// TTL writes the time that the key has left.
+func (k BigKey) TTL() string {
+	if k.TTLSeconds == NoTTL {
+		return "none"
+	}
+	return Seconds.Format(k.TTLSeconds)
+}
+
+// Idle writes how long the key has been unused, or else its LFU counter.
+func (k BigKey) Idle() string {
+	if Known(k.Frequency) {
+		return "LFU " + Count.Format(k.Frequency)
+	}
+	return Seconds.Format(k.IdleSeconds)
+}
+
 // A Pattern sums the keys that differ only in their ids. Until the scans are done, its sums are scaled up.
 type Pattern struct {
 	Pattern     string
@@ -99,6 +131,30 @@ type Pattern struct {
 
 	NoTTLPercent, IdlePercent float64 // of its keys
 	NoTTLBytes, IdleBytes     float64
+}
+
+// Name is the pattern, or says that this is the sum of those not listed.
+func (p Pattern) Name() Sentence {
+	if p.Pattern == "" {
+		return Say("(other)")
+	}
+	return Key(p.Pattern)
+}
+
+// Mark is what stands before the pattern's sums: ~ if they are scaled up.
+func (p Pattern) Mark() string {
+	if p.Sampled < p.Keys {
+		return "~"
+	}
+	return ""
+}
+
+// PatternRows lists the patterns, and last the sum of the others.
+func (h *Hunt) PatternRows() []Pattern {
+	if h.Others.Keys > 0 {
+		return append(slices.Clip(h.Patterns), h.Others)
+	}
+	return slices.Clone(h.Patterns)
 }
 
 // A Tag is a hash tag that holds much of a shard.

@@ -29,6 +29,7 @@ func (p *Postmortem) document() *document {
 	p.writeTimeline(d, detailed)
 	p.writeIncidents(d, detailed)
 	writeSuspects(d, detailed)
+	p.writeKeys(d)
 	d.heading("Slow and large commands")
 	d.logs(&p.logs, p.when)
 	d.say("Entries lost because a log wrapped before it was read: {}.", p.logLost)

@@ -35,8 +35,9 @@ type Postmortem struct {
 	incidentsOmitted, eventsOmitted int
 
 	ledger
-	logs logTally
-	heat heat
+	logs  logTally
+	heat  heat
+	hunts hunts
 }
 
 // NewPostmortem reads the Moments once, oldest first, in memory that does not grow with their number.
@@ -75,6 +76,7 @@ func (p *Postmortem) add(m *model.Moment) {
 	p.follow(m, roundOf(m, covered))
 	p.logs.add(m, p.from)
 	p.heat.add(m, covered)
+	p.hunts.add(m)
 	for _, e := range m.Events {
 		if p.eventsOf[e.Kind]++; p.eventsOf[e.Kind] > maxEventsPerKind {
 			p.eventsOmitted++
@@ -152,6 +154,7 @@ type postmortemJSON struct {
 	IncidentsOmitted int            `json:"incidents_omitted"`
 	Events           []eventJSON    `json:"events"`
 	EventsOmitted    int            `json:"events_omitted"`
+	Keys             []keysJSON     `json:"keys,omitempty"`
 	Logs             []*logGroup    `json:"logs"`
 	LogLost          int            `json:"log_lost"`
 	TopologyBefore   []shardLayout  `json:"topology_before"`
@@ -182,7 +185,7 @@ func (p *Postmortem) json() postmortemJSON {
 			}
 		}),
 		IncidentsOmitted: p.incidentsOmitted, Events: each(p.events, toEventJSON), EventsOmitted: p.eventsOmitted,
-		Logs: p.logs.sorted(), LogLost: p.logLost,
+		Keys: each(p.hunts.reports, toKeysJSON), Logs: p.logs.sorted(), LogLost: p.logLost,
 		TopologyBefore: layoutOf(p.first), TopologyAfter: layoutOf(p.last), Changes: changesOf(pairShards(p.first, p.last)),
 		Settings: settingUses(p.last), Replication: p.replication, Failovers: p.failovers,
 		BlindSpots: each(p.blindSpots(), model.Sentence.String), Normal: p.normal(),

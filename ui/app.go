@@ -25,6 +25,7 @@ const (
 	slowLogTab  = "5"
 	clientsTab  = "7"
 	infoTab     = "9"
+	keysTab     = "0"
 )
 
 func newTabs() []tab {
@@ -38,6 +39,7 @@ func newTabs() []tab {
 		{clientsTab, "Clients", "Clients", &clientsScreen{}},
 		{"8", "Alerts", "Alerts", &journalScreen{}},
 		{infoTab, "INFO", "INFO", &infoScreen{}},
+		{keysTab, "Keys", "Keys", &keysScreen{}},
 	}
 }
 

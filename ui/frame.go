@@ -39,6 +39,7 @@ func (a *app) redraw() {
 	default:
 		a.settleSelection()
 		a.tabs[a.front].screen.draw(p)
+		p.bindHunt()
 	}
 	p.bindCommon()
 

@@ -44,6 +44,7 @@ func Command(w World) *cobra.Command {
 		a.reportCommand(),
 		a.diffCommand(),
 		a.exportCommand(),
+		a.keysCommand(),
 		a.rulesCommand(),
 		a.demoCommand(),
 	)

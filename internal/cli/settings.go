@@ -22,6 +22,7 @@ import (
 type settings struct {
 	cmd   *cobra.Command
 	rules ruleFlags
+	hunt  huntFlags
 
 	addresses         []string
 	host, socket, url string
@@ -55,6 +56,7 @@ func newSettings(cmd *cobra.Command) *settings {
 	intervalFlag(flags, &s.interval)
 	flags.VarP(durationValue(&s.timeout, 0, time.Hour), "timeout", "t", "the `TIME` to allow for connecting (default 2)")
 	flags.BoolVar(&s.keepArgs, "keep-args", false, "show and record all arguments of logged commands, values included")
+	s.hunt.register(cmd)
 	s.rules.register(flags)
 	pastedFlags(flags)
 	return s
@@ -103,6 +105,7 @@ func (a *app) resolve(ctx context.Context, s *settings, args []string) (*target,
 		options: collect.Options{Seeds: addr.seeds, User: s.user, Interval: s.interval, Timeout: s.timeout, KeepArgs: s.keepArgs},
 		rules:   s.rules.inForce(file),
 	}
+	s.hunt.apply(s.cmd, &t.options, t.rules)
 	s.tls.on = s.tls.on || addr.tls
 	if t.options.TLS, err = s.tls.config(); err != nil {
 		return nil, err

@@ -1,0 +1,101 @@
+package alerts
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// bursts asks for one sample of traffic for each open alert on demand or bytes whose key no cheaper source has named.
+// The collector heeds that only if the user has allowed it.
+func bursts(active []*track, now time.Time) (list []model.Request) {
+	alike := map[string]int{}
+	for _, t := range active {
+		if t.kind != HotShard && t.kind != Bandwidth || !t.open || t.id == effectID || !t.seen.Equal(now) {
+			continue
+		}
+		n := t.nodes[0]
+		named := slices.ContainsFunc(t.tell().Suspects, func(s model.Suspect) bool { return s.Type == model.KeySuspect && s.Basis == model.Observed })
+		if alike[t.kind]++; alike[t.kind] <= askedPerKind && !named && n.Answering() && n.Probe(model.TopicTraffic).Time.Before(t.since) {
+			list = append(list, model.Request{Node: n.ID, Topic: model.TopicTraffic})
+		}
+	}
+	return list
+}
+
+// burst returns the node's sample of traffic, unless that is from before the trouble.
+func (v *verdict) burst() model.Probe {
+	if p := v.node.Probe(model.TopicTraffic); !p.Time.Before(v.since) {
+		return p
+	}
+	return model.Probe{}
+}
+
+// suspectSampled names the key that a burst has found to lead by some share, and its client.
+func (v *verdict) suspectSampled(share func(model.HotKey) float64) {
+	key, _ := top(v.burst().HotKeys, share)
+	if share(key) < slotShare {
+		return
+	}
+	v.suspect(model.KeySuspect, model.Key(key.Key), model.Observed, key.Source, key.Use())
+	if client := key.Client(); client != nil {
+		v.suspect(model.ClientSuspect, client, model.Observed, key.Source, say("sent {} {} from {}", key.Command, model.Key(key.Key), model.Addr(key.ClientHost)))
+	}
+}
+
+// tellBurst says what became of a burst that named no key, and reports whether there was one.
+func (v *verdict) tellBurst() bool {
+	p := v.burst()
+	if p.Unavailable != "" {
+		v.cannotSee("The key: traffic was not sampled, as {}.", p.Unavailable)
+	} else if p.Burst != nil {
+		v.cannotSee("The key: no one key stood out among {} that MONITOR sampled.", model.Plural(p.Burst.Commands, "command"))
+	}
+	return p.Burst != nil
+}
+
+// suspectHunted adds what a scan of the shard has found since the trouble began. A scan sees what is stored and not
+// what is done with it, so only for trouble with memory is that an observation.
+func (v *verdict) suspectHunted(s *shard) {
+	const source = "MEMORY USAGE"
+	h := v.round.Hunt
+	if h == nil || h.Time.Before(v.since) || !slices.ContainsFunc(h.Scans, func(scan model.Scan) bool { return scan.Shard == s.Name }) {
+		return
+	}
+	largest := firstOn(s, h.Big)
+	size := say("{}, {}, the largest that the scan has found", largest.Type, model.Memory.Format(largest.Bytes))
+	switch v.Kind {
+	case HotShard:
+		if k := firstOn(s, h.Frequent); k.Key != "" {
+			v.suspect(model.KeySuspect, model.Key(k.Key), model.Inferred, model.SourceLFU, say("the highest LFU counter that the scan has found, {}", k.Frequency))
+		}
+	case Bandwidth, CostlyCommand:
+		if largest.Bytes >= s.limit(largeReplyBytes) && (v.Kind == CostlyCommand && largest.Estimated() || v.Kind == Bandwidth && s.largeReplies()) {
+			v.suspect(model.KeySuspect, model.Key(largest.Key), model.Inferred, source, size)
+		}
+	case KeySkew, MemoryPressure, OutOfMemory, EvictionStorm:
+		if largest.Bytes >= slotShare*s.Values[model.MemoryBytes] {
+			v.suspect(model.KeySuspect, model.Key(largest.Key), model.Observed, source, size)
+		}
+		if i := slices.IndexFunc(h.Tags, func(t model.Tag) bool { return t.Shard == s.Name }); i >= 0 {
+			t := h.Tags[i]
+			v.suspect(model.PrefixSuspect, model.Key(t.Tag), model.Observed, source, say("a hash tag with {} keys, {}", count(t.Keys), model.Memory.Format(t.Bytes)))
+		}
+		if p, share := top(h.PatternRows(), func(p model.Pattern) float64 { return p.Bytes }); share >= leadingShare && p.Pattern != "" {
+			basis := model.Observed
+			if len(h.Scans) > 1 { // the sums are of other shards too
+				basis = model.Inferred
+			}
+			v.suspect(model.PrefixSuspect, model.Key(p.Pattern), basis, source, say("about {} keys and {}, {} of the data scanned; {} without a TTL",
+				count(p.Keys), model.Memory.Format(p.Bytes), percentOf(share, 1), model.Percent.Format(p.NoTTLPercent)))
+		}
+	}
+}
+
+func firstOn(s *shard, keys []model.BigKey) model.BigKey {
+	if i := slices.IndexFunc(keys, func(k model.BigKey) bool { return k.Shard == s.Name }); i >= 0 {
+		return keys[i]
+	}
+	return model.BigKey{}
+}

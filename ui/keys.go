@@ -1,0 +1,326 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// keysScreen shows the key hunter's results: a little of each kind, or one kind in full.
+type keysScreen struct {
+	view       int // indexes keyViews
+	lists      [len(keyViews)]list
+	confirming string    // the node whose traffic the user is asked about
+	sampling   time.Time // the round in which the user agreed
+	sampled    string    // and to which node
+}
+
+const (
+	summaryView = iota
+	hotView
+	largestView
+	patternsView
+	findingsView
+)
+
+var keyViews = [...]string{"summary", "hot keys", "largest", "patterns", "findings"}
+
+// bindHunt binds the key that leads from any screen to the keys of the selected shard.
+func (p *page) bindHunt() {
+	hint := ""
+	if key := p.tabs[p.front].key; key == shardTab || key != keysTab && len(p.alertsOn(p.shard)) > 0 {
+		hint = "keys"
+	}
+	p.bind("K", hint, "Show the selected shard's keys, and start to scan them", func() {
+		p.narrowed, p.steered = true, true
+		p.open(keysTab)
+		if h := p.m.Hunt; p.following && (h == nil || !covers(h, p.shard)) {
+			p.scan([]model.Shard{*p.selected()})
+		}
+	})
+}
+
+func covers(h *model.Hunt, shard string) bool {
+	return slices.ContainsFunc(h.Scans, func(s model.Scan) bool { return s.Shard == shard })
+}
+
+func (p *page) order(message string, requests ...model.Request) {
+	p.background(func() step {
+		p.src.Ask(requests...)
+		return func() { p.tell(message, nil) }
+	})
+}
+
+func (p *page) scan(shards []model.Shard) {
+	var requests []model.Request
+	for i := range shards {
+		requests = append(requests, model.Request{Node: shards[i].Primary().ID, Topic: model.TopicScan})
+	}
+	p.order("Scanning "+model.Plural(len(shards), "shard")+", on a replica where there is one. x stops it.", requests...)
+}
+
+func (s *keysScreen) draw(p *page) {
+	if s.confirm(p) {
+		return
+	}
+	p.bind("v", "view", "Show the next kind of result in full", func() { s.view = cycle(s.view, 1, len(keyViews)) })
+	s.bindOrders(p)
+	shards, scope := p.scope()
+	for i := range shards {
+		for _, r := range model.HeatRequests(shards[i].Busiest()) {
+			p.probe(shards[i].Busiest(), r.Topic)
+		}
+	}
+	r := p.m.Keys(shards, p.logged())
+	h := cmp.Or(r.Hunt, &model.Hunt{})
+	p.add(p.huntStatus(r.Hunt, scope, s.view)...)
+	big := slices.DeleteFunc(slices.Clone(h.Big), func(k model.BigKey) bool { return p.narrowed && k.Shard != p.shard })
+
+	switch l := &s.lists[s.view]; s.view {
+	case summaryView:
+		s.summary(p, r, big)
+	case hotView:
+		if k, ok := p.hotTable().browse(p, l, bold.of("Hot keys"), r.Hot, 3); ok {
+			p.spell(model.Say("{} on {}: {} ({})", model.Key(k.Key), model.Addr(k.Addr), k.Detail, k.Source))
+		} else if len(r.Hot) == 0 {
+			p.remark(s.noHotKeys(p, r))
+		}
+	case largestView:
+		if k, ok := p.bigTable().browse(p, l, bold.of("Largest keys"), big, 3); ok {
+			p.spell(model.Say("{} on {}: {}, {}", k.Name(), k.Shard, k.Type, k.Size()))
+		}
+	case patternsView:
+		if k, ok := p.patternTable(h).browse(p, l, patternsTitle(p, h), h.PatternRows(), 3); ok {
+			p.spell(model.Say("{}: {}{} in {} keys, of which {} were seen", k.Name(), k.Mark(), model.Memory.Format(k.Bytes), model.Count.Format(k.Keys), model.Count.Format(k.Sampled)))
+		}
+	default:
+		lines := append([]text{rule(bold.of("Findings"), nil, p.width)}, p.findingLines(h.Findings(), true)...)
+		if len(lines) == 1 {
+			lines = append(lines, faint.of(" None so far."))
+		}
+		l.show(p, append(lines, p.noteLines(r.Notes)...))
+	}
+}
+
+// spell writes the selected row out in full, and makes it what y copies.
+func (p *page) spell(s model.Sentence) {
+	p.add(rule(nil, nil, p.width))
+	p.add(hang(gap(1), plain, p.say(s), p.width-1)...)
+	p.finding = s.String
+}
+
+func (s *keysScreen) bindOrders(p *page) {
+	if !p.following {
+		return
+	}
+	h, shards := p.m.Hunt, p.m.Shards
+	if p.narrowed {
+		shards = []model.Shard{*p.selected()}
+	}
+	if h != nil && h.Running {
+		p.bindFirst("x", "stop", "Stop the scan, and keep what it has found", func() { p.order("Stopped.", model.Request{Topic: model.TopicStopScan}) })
+	}
+	if h == nil || !h.Running || slices.ContainsFunc(shards, func(shard model.Shard) bool { return !covers(h, shard.Name) }) {
+		p.bindFirst("enter K", "scan", "Scan the keys of the shards shown, within a small budget of each node's time", func() { p.scan(shards) })
+	}
+	p.bind("M", "sample traffic", "Find the selected shard's hot keys with a short MONITOR; it asks first", func() { s.confirming = p.selected().Busiest().ID })
+}
+
+// confirm states what a burst costs and asks, if the user has asked for one.
+func (s *keysScreen) confirm(p *page) bool {
+	shard := p.selected()
+	i := slices.IndexFunc(shard.Nodes, func(n model.Node) bool { return n.ID == s.confirming })
+	if i < 0 || !p.following {
+		s.confirming = ""
+		return false
+	}
+	n := &shard.Nodes[i]
+	p.add(rule(bold.of("Sample the traffic of "+p.escape(shard.Name)+"?"), nil, p.width))
+	for _, prose := range []string{
+		fmt.Sprintf("This runs MONITOR on %s, which takes %s commands a second, and ends it at the first of %s commands, %s or %s.",
+			p.escape(n.Addr), model.Count.Format(n.Values[model.Ops]), model.Count.Format(model.BurstCommands),
+			model.Memory.Format(model.BurstBytes), model.Seconds.Format(model.BurstLength.Seconds())),
+		fmt.Sprintf("The cost: for that moment a busy node can lose up to two thirds of its throughput, and a full cache can evict up to %s.",
+			model.Memory.Format(model.BurstBytes)),
+		"Values pass through shardtop and are dropped as they are read. It is refused under heavy input, after a large request, " +
+			"or where writes could fail for lack of memory.",
+	} {
+		p.add(hang(gap(1), plain, prose, p.width-1)...)
+		p.add(nil)
+	}
+	p.bind("y", "sample", "Run MONITOR once", func() {
+		s.confirming, s.sampled, s.sampling = "", n.ID, p.m.Time
+		p.order("Sampling the traffic of "+shard.Name+".", model.Request{Node: n.ID, Topic: model.TopicTrafficNow})
+	})
+	p.bind("n esc", "cancel", "Go back without it", func() { s.confirming = "" })
+	return true
+}
+
+func (p *page) huntStatus(h *model.Hunt, scope string, view int) []text {
+	var views []text
+	for i, name := range keyViews {
+		if views = append(views, faint.of(name)); i == view {
+			views[i] = (accent | bold).of("[" + name + "]")
+		}
+	}
+	lines := []text{ends(cat(bold.of(" Keys"), plain.of("  "+scope)), cat(spaced(1, views...), gap(1)), p.width)}
+	switch {
+	case h == nil && p.following:
+		return append(lines, faint.of(" Not scanned yet. Enter starts a scan, which is safe on a busy node."))
+	case h == nil:
+		return append(lines, faint.of(" No scan had been made by this moment."))
+	case !h.Running:
+		return append(lines, hang(gap(1), plain, p.escape(h.Status())+", "+p.age(h.Time)+" ago", p.width-1)...)
+	}
+	const barWidth = 10
+	done := int(h.CoveragePercent() * barWidth / 100)
+	return append(lines, hang(cat(gap(1), accent.repeat("█", done), faint.repeat("░", barWidth-done), gap(1)), plain, p.escape(h.Status()), p.width-1)...)
+}
+
+func (s *keysScreen) noHotKeys(p *page, r model.KeyReport) string {
+	for _, n := range p.m.Nodes() {
+		if n.ID == s.sampled && n.Probe(model.TopicTraffic).Time.Before(s.sampling) && p.following && p.m.Time.Sub(s.sampling) < 5*time.Second+p.m.Interval {
+			return "Sampling…"
+		}
+	}
+	switch {
+	case r.Bursts > 0:
+		return "No key took a large share of the sampled traffic."
+	case p.following:
+		return "Unknown: the server's own statistics name none. M samples the traffic."
+	}
+	return "Not captured at this moment."
+}
+
+// summary shares the room between the kinds of result, a line at a time.
+func (s *keysScreen) summary(p *page, r model.KeyReport, big []model.BigKey) {
+	section := func(title text, lines []text) []text { return append([]text{rule(title, nil, p.width)}, lines...) }
+	hot := hang(gap(1), faint, s.noHotKeys(p, r), p.width-1)
+	if len(r.Hot) > 0 {
+		hot = p.hotTable().lines(p, p.width, head(r.Hot, p.height))
+	}
+	sections := [][]text{section(bold.of("Hot keys"), hot)}
+	if h := r.Hunt; h != nil {
+		if findings := p.findingLines(h.Findings(), false); len(findings) > 0 {
+			sections = append(sections, section(bold.of("Findings"), findings))
+		}
+		if len(big) > 0 {
+			sections = append(sections, section(bold.of("Largest keys"), p.bigTable().lines(p, p.width, head(big, p.height))))
+		}
+		if len(h.Patterns) > 0 {
+			sections = append(sections, section(patternsTitle(p, h), p.patternTable(h).lines(p, p.width, head(h.PatternRows(), p.height))))
+		}
+	}
+	notes := head(p.noteLines(r.Notes), p.room()/3)
+	shown, room := make([]int, len(sections)), p.room()-len(notes)
+	for range p.height {
+		for i := range sections {
+			if room > 0 && shown[i] < len(sections[i]) {
+				shown[i], room = shown[i]+1, room-1
+			}
+		}
+	}
+	for i, lines := range sections {
+		p.add(lines[:shown[i]]...)
+	}
+	p.add(notes...)
+}
+
+func patternsTitle(p *page, h *model.Hunt) text {
+	of := model.Plural(len(h.Scans), "shard")
+	if len(h.Scans) == 1 {
+		of = p.escape(h.Scans[0].Shard)
+	}
+	return cat(bold.of("Memory by pattern"), plain.of("  "+of))
+}
+
+func (p *page) findingLines(findings []model.Finding, full bool) (lines []text) {
+	for _, f := range findings {
+		saving := "risk"
+		if model.Known(f.SavingBytes) {
+			saving = "~" + model.Memory.Cell(f.SavingBytes)
+		}
+		label := (yellow | bold).of(fmt.Sprintf(" %6s ", saving))
+		if !full {
+			lines = append(lines, cat(label, plain.of(p.say(f.Summary))).clip(p.width))
+			continue
+		}
+		lines = append(lines, hang(label, plain, p.say(f.Summary), p.width-1)...)
+		lines = append(lines, hang(gap(label.width()), green, p.say(f.Next), p.width-1)...)
+	}
+	return lines
+}
+
+func (p *page) noteLines(notes []model.Sentence) (lines []text) {
+	for _, note := range notes {
+		lines = append(lines, hang(gap(1), faint, p.say(note), p.width-1)...)
+	}
+	return lines
+}
+
+// keyColumn shows a name in the colour of the alert that suspects it.
+func keyColumn[R any](p *page, title string, kind model.SuspectType, name func(R) model.Sentence) column[R] {
+	c := words(title, "", 20, 44, 0, func(r R) string { return p.say(name(r)) })
+	c.cell = func(r R, _ int) text { return p.suspected(kind, name(r).String()).of(p.say(name(r))) }
+	return c
+}
+
+// ownFigure is a column of figures that a row writes for itself.
+func ownFigure[R any](title, help string, width, rank int, write func(R) string, value func(R) float64) column[R] {
+	c := figure(title, help, rank, nil, value)
+	c.width, c.cell = width, func(r R, _ int) text { return number(write(r)) }
+	return c
+}
+
+func (p *page) hotTable() *table[model.Heat] {
+	type row = model.Heat
+	id := func(k row) string { return k.Shard + " " + k.Key }
+	return &table[row]{id: id, search: id, columns: []column[row]{
+		keyColumn(p, "KEY", model.KeySuspect, func(k row) model.Sentence {
+			if k.Basis == model.Inferred {
+				return model.Say("{}?", model.Key(k.Key))
+			}
+			return model.Key(k.Key)
+		}),
+		words("SHARD", "", 5, 0, 3, func(k row) string { return p.escape(k.Shard) }),
+		figure("WORK", "Its share of the node's calls or time; with ?, that of its slot", 0, model.Percent.Format, func(k row) float64 { return 100 * k.WorkShare }),
+		figure("BYTES", "Its share of the node's traffic", 0, model.Percent.Format, func(k row) float64 { return 100 * k.ByteShare }),
+		figure("CMD/s", "Commands that name it", 4, model.Count.Format, func(k row) float64 { return k.Calls }),
+		figure("SIZE", "Its memory, or the size of the logged reply", 5, model.Memory.Cell, func(k row) float64 { return k.Bytes }),
+		words("CLIENT", "The one that uses it most", 12, 20, 2, func(k row) string { return p.say(k.Client()) }),
+		words("SOURCE", "The command that revealed it", 11, 18, 1, func(k row) string { return p.escape(strings.TrimPrefix(k.Source, "CLUSTER ")) }),
+		ownFigure("AGE", "The time since it was seen", 4, 6, func(k row) string { return p.age(k.Time) }, func(k row) float64 { return p.m.Time.Sub(k.Time).Seconds() }),
+	}}
+}
+
+func (p *page) bigTable() *table[model.BigKey] {
+	type row = model.BigKey
+	id := func(k row) string { return k.Shard + " " + k.Type + " " + k.Name().String() }
+	return &table[row]{id: id, search: id, columns: []column[row]{
+		keyColumn(p, "KEY", model.KeySuspect, row.Name),
+		words("SHARD", "", 5, 0, 3, func(k row) string { return p.escape(k.Shard) }),
+		words("TYPE", "", 6, 9, 1, func(k row) string { return p.escape(k.Type) }),
+		ownFigure("MEMORY", "With ~, the server's estimate from a few of its elements", 9, 0, row.Size, func(k row) float64 { return k.Bytes }),
+		ownFigure("TTL", "Of a hash whose fields expire, that of one field", 5, 2, row.TTL, func(k row) float64 { return k.TTLSeconds }),
+		ownFigure("UNUSED", "The time since its last use, or its LFU counter", 7, 4, row.Idle, func(k row) float64 { return k.IdleSeconds }),
+	}}
+}
+
+func (p *page) patternTable(h *model.Hunt) *table[model.Pattern] {
+	type row = model.Pattern
+	id := func(k row) string { return k.Name().String() }
+	const scaled = "With ~, scaled up from the keys seen so far"
+	return &table[row]{id: id, search: id, columns: []column[row]{
+		keyColumn(p, "PATTERN", model.PrefixSuspect, row.Name),
+		ownFigure("TOTAL", scaled, 9, 0, func(k row) string { return k.Mark() + model.Memory.Format(k.Bytes) }, func(k row) float64 { return k.Bytes }),
+		ownFigure("KEYS", scaled, 6, 0, func(k row) string { return k.Mark() + model.Count.Format(k.Keys) }, func(k row) float64 { return k.Keys }),
+		figure("EACH", "The mean size of a key", 3, model.Memory.Cell, func(k row) float64 { return math.Round(k.Bytes / k.Keys) }),
+		figure("NO TTL", "Keys that never expire", 1, model.Percent.Format, func(k row) float64 { return k.NoTTLPercent }),
+		figure("IDLE", "Keys "+h.Unused(), 2, model.Percent.Format, func(k row) float64 { return k.IdlePercent }),
+	}}
+}
