@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardtop/shardtop/alerts"
 	"github.com/shardtop/shardtop/model"
 	"github.com/shardtop/shardtop/monitor"
 	"github.com/shardtop/shardtop/report"
@@ -16,8 +17,19 @@ import (
 // checkUnknown is the exit status by which a Nagios plugin says that it could not tell.
 const checkUnknown = 3
 
-// glanceLength is long enough for an alert to hold and for its evidence to arrive.
 const glanceLength = 5 * time.Second
+
+// verdictTime is long enough for an alert to open and for its evidence to arrive. Any shorter, and a raised hold
+// would make every check pass.
+func verdictTime(rules alerts.Config) time.Duration {
+	var wait float64
+	for _, t := range alerts.Thresholds {
+		if t.Name == "hold" || t.Name == "after" {
+			wait = max(wait, rules.Get(t))
+		}
+	}
+	return time.Duration(min(wait+2, 24*3600) * float64(time.Second))
+}
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,7 +47,7 @@ first line in the form of a Nagios plugin's. It exits with
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one status as JSON")
 	length := glanceLength
-	cmd.Flags().Var(durationValue(&length, glanceLength, 24*time.Hour), "for", "watch for this `TIME` (default 5s)")
+	cmd.Flags().Var(durationValue(&length, time.Second, 24*time.Hour), "for", "watch for this `TIME`, or as long as an alert takes to open (default 5s)")
 	var k mask
 	k.register(cmd.Flags())
 	s := newSettings(cmd)
@@ -45,7 +57,7 @@ first line in the form of a Nagios plugin's. It exits with
 			return err
 		}
 		t.options.Interval = min(t.options.Interval, time.Second)
-		last, err := glance(cmd.Context(), t.monitor(), length)
+		last, err := glance(cmd.Context(), t.monitor(), max(length, verdictTime(t.rules)))
 		if err != nil {
 			return err
 		}

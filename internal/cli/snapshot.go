@@ -46,6 +46,9 @@ seconds as a recording, for diff, replay and report.`,
 			}
 			m.RecordTo(store)
 		}
+		if !cmd.Flags().Changed("for") {
+			length = max(length, verdictTime(t.rules))
+		}
 		began := time.Now()
 		last, err := glance(cmd.Context(), m, length)
 		if err != nil {
