@@ -144,8 +144,6 @@ func grantFor(v verb, err error, in model.Info) string {
 		return ""
 	case !aboutKey(err):
 		return "+" + verbStats[v]
-	case in.Text(model.ValkeyVersion) == "" && in.Text(model.RedisVersion) < "7":
-		return "~*"
 	}
-	return "%R~*"
+	return keyRule(in)
 }

@@ -46,6 +46,7 @@ func Command(w World) *cobra.Command {
 		a.exportCommand(),
 		a.keysCommand(),
 		a.rulesCommand(),
+		a.aclCommand(),
 		a.demoCommand(),
 	)
 	root.Version = version() // set no cobra template: linking text/template nearly doubles the size of the program

@@ -159,7 +159,7 @@ func (p *configParser) add(e entry) error {
 
 var (
 	aliases = map[string][]string{
-		"password": {"pass"}, "username": {"user"}, "addresses": {"address"},
+		"password": {"pass"}, "username": {"user"}, "sentinel-password": {"sentinel-pass"}, "addresses": {"address"},
 		"link-limit": {"rules", alerts.LinkLimit.Kind, plainName(alerts.LinkLimit.Name)},
 	}
 	// These describe one run, not a deployment or a habit.

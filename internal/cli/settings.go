@@ -31,6 +31,7 @@ type settings struct {
 	user, password, passwordFile string
 	askPass                      bool
 	tls                          tlsFlags
+	reach                        reachFlags
 
 	interval, timeout time.Duration
 	keepArgs          bool
@@ -50,9 +51,10 @@ func newSettings(cmd *cobra.Command) *settings {
 	flags.StringVarP(&s.url, "url", "u", "", "a redis://, rediss://, valkey:// or valkeys:// `URL`")
 	flags.StringVar(&s.user, "user", "", "the ACL user's `NAME`")
 	flags.StringVarP(&s.password, "pass", "a", "", "the `PASSWORD`; ps shows it, so prefer VALKEYCLI_AUTH or the next two flags")
-	pathFlag(flags, &s.passwordFile, "password-file", "read the password from `FILE`")
+	pathFlag(flags, &s.passwordFile, "password-file", "read the password from `FILE`, and again whenever a node refuses it")
 	flags.BoolVar(&s.askPass, "askpass", false, "ask for the password")
 	s.tls.register(flags)
+	s.reach.register(flags)
 	intervalFlag(flags, &s.interval)
 	flags.VarP(durationValue(&s.timeout, 0, time.Hour), "timeout", "t", "the `TIME` to allow for connecting (default 2)")
 	flags.BoolVar(&s.keepArgs, "keep-args", false, "show and record all arguments of logged commands, values included")
@@ -84,6 +86,9 @@ func (a *app) resolve(ctx context.Context, s *settings, args []string) (*target,
 	if password := cmp.Or(a.Getenv("VALKEYCLI_AUTH"), a.Getenv("REDISCLI_AUTH")); password != "" {
 		environment = []setting{{"pass", []string{password}}}
 	}
+	if password := a.Getenv(sentinelVariable); password != "" {
+		environment = append(environment, setting{"sentinel-pass", []string{password}})
+	}
 	s.addresses = append(s.addresses, args...)
 	for _, layer := range [][]setting{nil, environment, file.profile.settings, file.top.settings} {
 		if err := s.fill(layer); err != nil {
@@ -106,6 +111,7 @@ func (a *app) resolve(ctx context.Context, s *settings, args []string) (*target,
 		rules:   s.rules.inForce(file),
 	}
 	s.hunt.apply(s.cmd, &t.options, t.rules)
+	s.reach.apply(&t.options)
 	s.tls.on = s.tls.on || addr.tls
 	if t.options.TLS, err = s.tls.config(); err != nil {
 		return nil, err
@@ -117,6 +123,7 @@ func (a *app) resolve(ctx context.Context, s *settings, args []string) (*target,
 		err = errors.New("give the password by -a or by --password-file, not both")
 	case s.passwordFile != "":
 		t.options.Password, err = readPassword(s.passwordFile)
+		t.options.Reread = rereader(s.passwordFile)
 	default:
 		t.options.Password = s.password
 	}
