@@ -114,14 +114,14 @@ func (s *shard) explainFailover(v *verdict) {
 		v.advise("If it is one of several nodes, another one's address would show the rest.")
 	case standby == nil:
 		v.add("; no replica can take over")
-	case s.round.Mode == model.Cluster:
+	case s.round.Mode == model.Cluster || standby.Info.Mode() == model.Cluster:
 		v.add("; no failover yet")
 		if timeout := standby.Config.Num(model.NodeTimeoutMillis); model.Known(timeout) {
 			v.add(", node timeout is {}", seconds(timeout/1000))
 		}
 		v.advise("If no failover follows: {}", cli(standby, "CLUSTER FAILOVER FORCE"))
 	case s.round.Mode == model.Sentinel:
-		v.add("; no failover yet")
+		v.add("; no failover yet ({})", v.node.Quorum)
 		v.advise("If no failover follows, send a Sentinel SENTINEL FAILOVER with the group's name.")
 	default:
 		v.advise("To promote a replica instead: {}", cli(standby, "REPLICAOF NO ONE"))

@@ -19,6 +19,7 @@ const (
 	ClientLimit     = "client-limit"
 	Persistence     = "persistence"
 	SplitView       = "split-view"
+	NoQuorum        = "no-quorum"
 	CPUSaturated    = "cpu-saturated"
 	EvictionStorm   = "eviction-storm"
 	ErrorBurst      = "error-burst"
@@ -38,14 +39,15 @@ const (
 	UnevenSlots     = "uneven-slots"
 	ConfigDrift     = "config-drift"
 	LeftoverNode    = "leftover-node"
+	PartialView     = "partial-view"
 )
 
 // Kinds lists every kind of alert as they rank at one severity: harm, then skew, then context.
 var Kinds = []string{
-	SlotsUnserved, NodeDown, BusyScript, NodeStalled, OutOfMemory, ClientLimit, Persistence, SplitView, CPUSaturated,
+	SlotsUnserved, NodeDown, BusyScript, NodeStalled, OutOfMemory, ClientLimit, Persistence, SplitView, NoQuorum, CPUSaturated,
 	EvictionStorm, ErrorBurst, MemoryPressure, ReplicaLink, ReplicaLag, NoReplica, HitRatioDrop,
 	CostlyCommand, Bandwidth, HotShard, KeySkew,
-	Resharding, LoadSurge, BlockedClients, ConnectionChurn, UnevenSlots, ConfigDrift, LeftoverNode,
+	Resharding, LoadSurge, BlockedClients, ConnectionChurn, UnevenSlots, ConfigDrift, LeftoverNode, PartialView,
 }
 
 // AllKinds stands as the Kind of a Threshold that every rule shares.

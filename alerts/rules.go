@@ -9,6 +9,7 @@ func rules() []rule {
 		{kind: SlotsUnserved, shard: slotsUnserved},
 		{kind: SlotsUnserved, whole: unownedSlots},
 		{kind: SplitView, whole: splitView},
+		{kind: NoQuorum, shard: noQuorum},
 		{kind: NoReplica, shard: noReplica},
 		{kind: ReplicaLink, shard: replicaLink},
 		{kind: ReplicaLag, shard: replicaLag},
@@ -31,5 +32,6 @@ func rules() []rule {
 		{kind: UnevenSlots, whole: unevenSlots},
 		{kind: ConfigDrift, whole: configDrift},
 		{kind: LeftoverNode, whole: leftoverNode},
+		{kind: PartialView, whole: partialView},
 	}
 }

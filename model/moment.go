@@ -232,6 +232,32 @@ func (m *Moment) UnservedSlots() int {
 	return max(0, SlotCount-served)
 }
 
+// Unlisted counts the nodes of a cluster that are missing because it has not given its table of nodes. Even INFO tells
+// how many there are: a node keeps two bus connections for each other one.
+func (m *Moment) Unlisted() int {
+	if m.Mode == Cluster {
+		return 0
+	}
+	shown, known := 0, 0
+	for _, n := range m.Nodes() {
+		if shown++; n.Info.Mode() == Cluster {
+			known = max(known, int(OrZero(n.Info.Num(ClusterConnections)))/2+1)
+		}
+	}
+	return max(0, known-shown)
+}
+
+// WeakestQuorum is that of the Sentinel group with the least to spare, or zero without Sentinel.
+func (m *Moment) WeakestQuorum() (weakest Quorum) {
+	for i := range m.Shards {
+		q := m.Shards[i].Primary().Quorum
+		if q.Sentinels > 0 && (weakest.Sentinels == 0 || q.Usable-q.Needed < weakest.Usable-weakest.Needed) {
+			weakest = q
+		}
+	}
+	return weakest
+}
+
 // A BlindSpot is a command that some nodes refuse.
 type BlindSpot struct {
 	Refusal

@@ -61,6 +61,13 @@ func (l *line) shard(s *model.Shard, m *model.Moment) {
 	l.text(`,"primary":`, s.Primary().Addr)
 	l.text(`,"severity":`, shardVerdict(m, s).name)
 	l.flag(`,"partial":`, s.Partial)
+	if q := s.Primary().Quorum; q.Sentinels > 0 {
+		l.number(`,"sentinels":{"known":`, float64(q.Sentinels))
+		l.number(`,"usable":`, float64(q.Usable))
+		l.number(`,"needed":`, float64(q.Needed))
+		l.flag(`,"failing_over":`, q.FailingOver)
+		l.raw("}")
+	}
 	l.metrics(`,"metrics":`, &s.Values)
 	l.raw(`,"commands":[`)
 	for i, c := range commandsOf(s) {
@@ -176,7 +183,7 @@ func ageSeconds(n *model.Node, now time.Time) float64 {
 }
 
 func partial(m *model.Moment) bool {
-	return slices.ContainsFunc(m.Shards, func(s model.Shard) bool { return s.Partial })
+	return m.Unlisted() > 0 || slices.ContainsFunc(m.Shards, func(s model.Shard) bool { return s.Partial })
 }
 
 // commandsOf sums the commands of a shard's nodes, and puts those that take the most time first.

@@ -52,6 +52,12 @@ func overview(m *model.Moment) model.Sentence {
 	if unserved := m.UnservedSlots(); unserved > 0 {
 		return model.Say("{}, {} unserved", s, model.Plural(unserved, "slot"))
 	}
+	if unlisted := m.Unlisted(); unlisted > 0 {
+		return model.Say("{}, and {} of a cluster unseen", s, model.Plural(unlisted, "more node"))
+	}
+	if q := m.WeakestQuorum(); q.Sentinels > 0 {
+		return model.Say("{}, {}", s, q)
+	}
 	return s
 }
 

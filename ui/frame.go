@@ -134,6 +134,8 @@ func (p *page) census() []field {
 		fields = append(fields, field{2, (red | bold).of(model.Plural(unserved, "slot") + " unserved")})
 	} else if p.m.Mode == model.Cluster {
 		fields = append(fields, field{7, plain.of("slots ok")})
+	} else if q := p.m.WeakestQuorum(); q.Sentinels > 0 {
+		fields = append(fields, field{4, plain.of(fmt.Sprintf("%d/%d Sentinels, need %d", q.Usable, q.Sentinels, q.Needed))})
 	}
 	if len(p.m.Alerts) > 0 {
 		worst := p.m.Alerts[0].Severity

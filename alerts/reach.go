@@ -1,0 +1,45 @@
+package alerts
+
+import "github.com/shardtop/shardtop/model"
+
+func noQuorum(s *shard) *finding {
+	p := s.Primary()
+	q := p.Quorum
+	if q.Usable >= q.Needed {
+		return nil
+	}
+	f := s.warning(p, float64(q.Needed-q.Usable))
+	if q.Usable == 0 {
+		f.variant = "silent"
+	}
+	f.criticalIf(q.Usable > 0 && (p.State == model.StateDown || p.Suspected))
+	f.explainWith = func(v *verdict) {
+		v.rule("fewer usable Sentinels than a failover needs, for %s", holdSeconds)
+		switch {
+		case q.Usable == 0:
+			v.add("No Sentinel of {} answers, so it may be unable to fail over", s.Name)
+			v.advise("Check the Sentinels' processes and hosts.")
+			v.cannotSee("Whether they are down, or only out of reach from here.")
+		case q.Needed > q.Sentinels:
+			v.add("{} cannot fail over: its quorum is {}, and it has only {}", s.Name, q.Needed, model.Plural(q.Sentinels, "Sentinel"))
+			v.advise("Add Sentinels, or lower the quorum on each with SENTINEL SET.")
+		default:
+			v.add("{} cannot fail over: {}", s.Name, q)
+			v.advise("Bring back the other Sentinels. If some were retired, send SENTINEL RESET to those that remain, one at a time.")
+		}
+	}
+	return f
+}
+
+func partialView(r *round) *finding {
+	unlisted := r.Unlisted()
+	if unlisted == 0 {
+		return nil
+	}
+	return &finding{severity: model.Notice, explainWith: func(v *verdict) {
+		v.rule("a cluster with more nodes than can be found without CLUSTER NODES")
+		v.add("This is part of a cluster that does not answer CLUSTER NODES: {} cannot be seen", model.Plural(unlisted, "more node"))
+		v.advise("Grant +cluster|nodes, or give an address in each shard.")
+		v.cannotSee("Slots, and so which shard has more than its share.")
+	}}
+}
