@@ -155,10 +155,18 @@ func (b *burst) length() time.Duration {
 func (b *burst) listen(ctx context.Context) error {
 	ctx, hangUp := context.WithTimeout(ctx, connectAndListen)
 	defer hangUp()
-	s := session{endpoint: b.endpoint, dialer: b.dialer}
+	b.turn.Lock()
+	s := session{endpoint: b.endpoint, dialer: b.dialer, admission: admission{password: b.password, holdsData: true, vetted: true}}
+	b.turn.Unlock()
 	err := s.connect(ctx)
 	defer s.hangUp()
+	if err == nil && b.isSeed {
+		if text, _ := s.do(info.with("server"))[0].text(); model.ParseInfo(text, nil).Text(model.RunID) != b.now.Text(model.RunID) {
+			err = failure{reason: "is behind an address that leads to other nodes too"}
+		}
+	}
 	b.turn.Lock()
+	b.spent.calls[info] += s.spent.calls[info]
 	b.spent.connections += s.spent.connections
 	b.spent.calls[hello] += s.spent.calls[hello]
 	b.spent.calls[monitor] += int64(count(err == nil))

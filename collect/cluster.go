@@ -24,6 +24,7 @@ type clusterFinder struct {
 	witness  string // whose view is followed; it is always asked, so that the roster does not swing between views
 	viewedAt time.Time
 	eager    int
+	trying   bool // the announced addresses of the nodes that answered at given ones
 }
 
 // plan picks the witnesses: the one that is followed, those who disagree or have changed, then whoever was asked longest ago.
@@ -62,9 +63,10 @@ func (f *clusterFinder) survey(n *network, now time.Time) (survey, bool) {
 		}
 		changed = changed || p.changed
 	}
-	if len(views) == 0 && !changed {
+	if len(views) == 0 && !changed && !f.trying {
 		return survey{}, false
 	}
+	f.trying = f.members == nil
 	if len(views) > 0 {
 		f.merge(views, n)
 		f.viewedAt = now
@@ -80,6 +82,9 @@ func (f *clusterFinder) survey(n *network, now time.Time) (survey, bool) {
 			continue
 		}
 		if p := route(n, m, announcers[m.Addr] > 1, &s); p != nil {
+			if f.trying && p.addr != m.Addr && p.self == m.ID {
+				s.spare = append(s.spare, n.peerAt(endpoint{addr: m.Addr, ip: m.IP}))
+			}
 			s.routes[m.ID], reached[m.ID] = p, p.answering()
 		}
 	}
@@ -95,7 +100,8 @@ func (f *clusterFinder) survey(n *network, now time.Time) (survey, bool) {
 }
 
 // route picks the connection to a member, or none if every way leads to another node. A given address that leads to
-// it comes first, since it may be a tunnel. It may also be a load balancer, so it counts only for where it last led.
+// it stands in for an announced one that did not answer at the start, since it may be a tunnel. It may also be a load
+// balancer, so it counts only for where it last led.
 func route(n *network, m model.Member, shared bool, s *survey) *peer {
 	elsewhere := func(addr string) bool {
 		p := n.byAddr[addr]
@@ -119,7 +125,7 @@ func route(n *network, m model.Member, shared bool, s *survey) *peer {
 		return seed.self == m.ID && n.byAddr[seed.addr] == seed && !lost(seed.failure.fault)
 	})
 	switch {
-	case i >= 0 && n.seeds[i].answering() && (direct == nil || !direct.answering()):
+	case i >= 0 && n.seeds[i].answering() && (direct == nil || !direct.answering() || direct.info.Text(model.RunID) != n.seeds[i].info.Text(model.RunID)):
 		return n.seeds[i]
 	case i >= 0 && (to.addr == "" || direct != nil && lost(direct.failure.fault)):
 		if direct != nil {

@@ -29,7 +29,12 @@ func newReplicationFinder() *replicationFinder {
 	}
 }
 
-func (f *replicationFinder) plan(*network, time.Time) {}
+// plan asks again for the table of a cluster's nodes, which older servers withhold while they load their data.
+func (f *replicationFinder) plan(n *network, _ time.Time) {
+	for _, p := range n.peers {
+		p.wantView = p.info.Mode() == model.Cluster
+	}
+}
 
 func (f *replicationFinder) survey(n *network, now time.Time) (survey, bool) {
 	return f.surveyWith(n, now, map[*peer]bool{}, func(*peer) bool { return true }), true

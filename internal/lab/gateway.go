@@ -72,10 +72,13 @@ func (l *Lab) startGateway(listen string, to *Node, pick func(*Gateway, net.Conn
 	if err != nil || !addr.IP.IsLoopback() {
 		return nil, errors.New("a gateway listens on loopback, not on " + strconv.Quote(listen))
 	}
-	listener, err := net.ListenTCP("tcp", addr)
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // such sockets take no filter, which Vanish needs
+	socket, err := config.Listen(l.ctx, "tcp", addr.String())
 	if err != nil {
 		return nil, err
 	}
+	listener := socket.(*net.TCPListener)
 	g := &Gateway{Addr: listener.Addr().String(), listener: listener, target: to, clients: map[*net.TCPConn]bool{}}
 	context.AfterFunc(l.ctx, g.Close)
 	l.workers.Go(func() {
