@@ -57,7 +57,7 @@ func performanceData(m *model.Moment) string {
 	units := map[model.Unit]string{model.Percent: "%", model.Memory: "B", model.Seconds: "s"}
 	for _, metric := range headline {
 		// A sum that lacks some nodes would be graphed as a fall.
-		if v := m.Total[metric]; model.Known(v) && !(partial(m) && model.Metrics[metric].Total == model.Sum) {
+		if v := m.Total[metric]; model.Known(v) && (!partial(m) || model.Metrics[metric].Total != model.Sum) {
 			data = appendFigure(fmt.Appendf(data, " %s=", metric), v, "U")
 			data = append(data, units[model.Metrics[metric].Unit]...)
 		}

@@ -125,7 +125,7 @@ func (s *maskedSource) Ask(requests ...model.Request) {
 // Recording leaves out the path, which may hold a host's name.
 func (s *maskedSource) Recording() (string, error) {
 	if _, err := s.source.Recording(); err != nil {
-		return "", errors.New(damageNote)
+		return "", errors.New("part of the recording is damaged")
 	}
 	return "", nil
 }

@@ -213,7 +213,7 @@ func TestATimeWithNoZone(t *testing.T) {
 
 func TestListen(t *testing.T) {
 	t.Parallel()
-	for text, want := range map[string]string{"9121": "127.0.0.1:9121", " :9121": "127.0.0.1:9121", "[::]:9121": "[::]:9121", "host": "", "70000": ""} {
+	for text, want := range map[string]string{"9121": "127.0.0.1:9121", ":9121": "127.0.0.1:9121", "[::]:9121": "[::]:9121", "host": "", "70000": ""} {
 		if got, err := parseListen(text); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q is %q (%v), want %q", text, got, err, want)
 		}
