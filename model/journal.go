@@ -46,25 +46,34 @@ func (j *Journal) Add(m *Moment) {
 			j.Incidents = append(j.Incidents, Incident{Alert: a})
 		}
 	}
+	j.keep(m.Events, m.Log)
+}
+
+// keep adds to the lists, and trims them all.
+func (j *Journal) keep(events []Event, log []Logged) {
 	for len(j.Incidents) > maxIncidents && !j.Incidents[0].Until.IsZero() {
 		j.Incidents = j.Incidents[1:]
 	}
-	j.Events = keepLast(append(j.Events, m.Events...), maxEvents)
-	j.Log = keepLast(append(j.Log, m.Log...), MaxLogged)
+	j.Events = keepLast(append(j.Events, events...), maxEvents)
+	j.Log = keepLast(append(j.Log, log...), MaxLogged)
 }
 
 // Append takes in the Journal of the stretch of rounds that comes next, and begins at start.
 func (j *Journal) Append(next Journal, start time.Time) {
-	standing := Moment{Time: start, Events: next.Events, Log: next.Log}
-	for _, in := range next.Incidents {
-		standing.Alerts = append(standing.Alerts, in.Alert)
-	}
-	j.Add(&standing)
+	fresh := slices.Clone(next.Incidents)
 	for i := range j.Incidents {
-		if in := &j.Incidents[i]; in.Until.IsZero() {
-			in.Until = next.Incidents[slices.IndexFunc(next.Incidents, func(n Incident) bool { return n.ID == in.ID })].Until
+		in := &j.Incidents[i]
+		if !in.Until.IsZero() {
+			continue
+		}
+		in.Until = start
+		if k := slices.IndexFunc(fresh, func(f Incident) bool { return f.ID == in.ID && f.Kind == in.Kind }); k >= 0 {
+			in.Update(fresh[k].Alert)
+			in.Until, fresh = fresh[k].Until, slices.Delete(fresh, k, k+1)
 		}
 	}
+	j.Incidents = append(j.Incidents, fresh...)
+	j.keep(next.Events, next.Log)
 }
 
 // Update takes in the alert as it stands in a later round.

@@ -82,7 +82,7 @@ func (a *automatic) Begin() (string, int64, error) {
 	if !a.prune(budget-room) && a.size < budget/partsInBudget || budget < minBudget {
 		return "", 0, errors.New("the disk is nearly full")
 	}
-	if a.file == nil || a.size >= budget/partsInBudget {
+	if a.file == nil || a.size >= budget/partsInBudget || file(a.file.Name()).gone() {
 		if err := a.nextPart(); err != nil {
 			return "", 0, err
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 )
 
@@ -131,4 +132,9 @@ func (path file) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	defer f.Close()
 	return f.ReadAt(p, offset)
+}
+
+func (path file) gone() bool {
+	_, err := os.Stat(string(path))
+	return errors.Is(err, fs.ErrNotExist)
 }

@@ -2,8 +2,6 @@ package record
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -261,8 +259,7 @@ func (r *Recording) forgetPruned() {
 	for _, s := range r.index() {
 		path, inFile := s.rounds.src.(file)
 		if _, checked := gone[path]; inFile && !checked {
-			_, err := os.Stat(string(path))
-			gone[path] = errors.Is(err, fs.ErrNotExist)
+			gone[path] = path.gone()
 		}
 	}
 	r.mu.Lock()

@@ -209,3 +209,16 @@ func TestWithoutRoomOrAFolderItGoesOnInMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestItGoesOnAfterItsFolderIsDeleted(t *testing.T) {
+	root := filepath.Join(t.TempDir(), "recordings")
+	tp := automaticTape(t, root, budgetBytes)
+	tp.play(1)
+	tp.stored(t)
+	if err := os.RemoveAll(root); err != nil {
+		t.Fatal(err)
+	}
+	tp.play(100)
+	tp.Close()
+	tp.stored(t)
+}
