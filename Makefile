@@ -26,6 +26,11 @@ soak: build
 demo: build
 	@$(with_server) bin/shardtop demo
 
+# Stages the drills that the demo plays where it finds no server. It takes four minutes.
+.PHONY: demo-recording
+demo-recording:
+	@$(with_server) go run ./internal/cli/drillrec internal/cli/demo.rec
+
 # Results are never cached, since Go cannot tell when the server has changed.
 test:
 	@$(with_server) go test -count=1 $(TESTFLAGS) $(PKGS)

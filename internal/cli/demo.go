@@ -29,7 +29,8 @@ func (a *app) demoCommand() *cobra.Command {
 		Long: `demo starts real servers on loopback, puts load on them, and after five seconds
 stages an incident that lasts for two minutes. It leaves no process behind.
 
-It runs $SHARDTOP_SERVER, else valkey-server or redis-server from PATH.`,
+It runs $SHARDTOP_SERVER, else valkey-server or redis-server from PATH. With no
+server and no --drill, it plays a recording of real drills.`,
 		Example: `  shardtop demo
   shardtop demo --list
   shardtop demo --drill big-key --json --for 15s`,
@@ -51,6 +52,9 @@ It runs $SHARDTOP_SERVER, else valkey-server or redis-server from PATH.`,
 		drill, err := lab.FindDrill(plainName(*name))
 		if err != nil {
 			return err
+		}
+		if _, err := lab.Server(); err != nil && !flags.Changed("drill") && a.Getenv("SHARDTOP_SERVER") == "" {
+			return a.recordedDemo(cmd.Context(), v)
 		}
 		return a.demo(cmd.Context(), drill, interval, v)
 	}
