@@ -69,7 +69,8 @@ func (j *Journal) Append(next Journal, start time.Time) {
 		in.Until = start
 		if k := slices.IndexFunc(fresh, func(f Incident) bool { return f.ID == in.ID && f.Kind == in.Kind }); k >= 0 {
 			in.Update(fresh[k].Alert)
-			in.Until, fresh = fresh[k].Until, slices.Delete(fresh, k, k+1)
+			in.Until = fresh[k].Until
+			fresh = slices.Delete(fresh, k, k+1)
 		}
 	}
 	j.Incidents = append(j.Incidents, fresh...)

@@ -123,6 +123,7 @@ func TestAHungDiskStallsNothingAndMemoryStaysBounded(t *testing.T) {
 	tp := newTape(t, disk)
 	tp.maxBytes, tp.maxHeldBytes = 20<<10, 100<<10
 	tp.play(300)
+	tp.seal()
 	held := int64(0)
 	for _, s := range tp.index() {
 		held += s.rounds.size() + s.summary.size()
@@ -218,7 +219,11 @@ func TestItGoesOnAfterItsFolderIsDeleted(t *testing.T) {
 	if err := os.RemoveAll(root); err != nil {
 		t.Fatal(err)
 	}
-	tp.play(100)
+	tp.seal()
+	tp.play(1)
 	tp.Close()
-	tp.stored(t)
+	path, _, err := tp.Status()
+	if _, to := check(Open(path))(t).Span(); err != nil || !to.Equal(tp.timeOf(1)) {
+		t.Error("recorded up to", to, "with", err)
+	}
 }

@@ -44,10 +44,10 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer os.RemoveAll(dir)
 	var joined []byte
-	for _, name := range drills {
+	for i, name := range drills {
 		fmt.Fprintln(os.Stderr, "recording", name)
 		path := filepath.Join(dir, name)
-		if err := recordDrill(ctx, name, path); err != nil {
+		if err := recordDrill(ctx, name, 3+i, path); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		data, err := os.ReadFile(path)
@@ -65,12 +65,14 @@ func run(ctx context.Context, args []string) error {
 var errOver = errors.New("the incident is over")
 
 // recordDrill records from calm, through the trouble, until its alerts have closed.
-func recordDrill(ctx context.Context, name, path string) error {
+func recordDrill(ctx context.Context, name string, victim int, path string) error {
 	drill, err := lab.FindDrill(name)
 	if err != nil {
 		return err
 	}
-	stage, err := drill.Stage(ctx, lab.Vary(0))
+	variation := lab.Vary(0)
+	variation.Victim = victim
+	stage, err := drill.Stage(ctx, variation)
 	if err != nil {
 		return err
 	}
