@@ -1,8 +1,12 @@
+//go:build unix
+
 package ui
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -16,18 +20,31 @@ import (
 func BenchmarkFrame(b *testing.B) {
 	for _, shards := range []int{50, 500} {
 		src := incident(shards).live()
+		src.journal.Log = slices.Repeat(src.journal.Log, 5000/len(src.journal.Log)) // as long as it gets
+		slices.SortFunc(src.journal.Log, func(a, b model.Logged) int { return a.Seen.Compare(b.Seen) })
 		last := len(src.moments) - 1
 		for _, tab := range newTabs() {
 			b.Run(fmt.Sprintf("nodes=%d/%s", 2*shards, tab.short), func(b *testing.B) {
 				d := drive(src, Options{}, 160, 50).keys(tab.key)
 				b.ReportAllocs()
+				began := cpuTime(b)
 				for b.Loop() {
 					src.moments[last], src.moments[last-1] = src.moments[last-1], src.moments[last] // so that each round is new
 					d.send(roundMsg{})
 				}
+				b.ReportMetric(float64(cpuTime(b)-began)/float64(b.N), "cpu-ns/op")
 			})
 		}
 	}
+}
+
+// cpuTime counts garbage collection too, and unlike the clock it holds on a busy machine.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // A steppedSource is live at whichever round it is told.

@@ -88,6 +88,15 @@ func (p *page) chartRow(shard *model.Shard, metrics []model.Metric, remark strin
 	return beside(width, 1, charts...)
 }
 
+// fillWithCharts spends the rest of the page, if there is enough of it, on a row of charts.
+func (p *page) fillWithCharts(shard *model.Shard, metrics ...model.Metric) {
+	const lowest, tallest = 7, 17
+	if height := min(p.room()-1, tallest); height >= lowest && shard != nil {
+		p.add(nil)
+		p.add(p.chartRow(shard, metrics, p.bindZoom(), height)...)
+	}
+}
+
 // strip is a chart in one line.
 func (p *page) strip(shard *model.Shard, m model.Metric) text {
 	const captionWidth, figureWidth, medianWidth = 18, 12, 20
@@ -194,10 +203,14 @@ func written(m model.Metric, v float64) string {
 // inked appends a row of a chart to line, with the median's dots faint.
 func inked(line text, row string, ink style) text {
 	for row != "" {
-		rest := strings.TrimLeft(row, " "+medianDot)
-		stroke, _, _ := strings.Cut(rest, medianDot)
-		line = append(append(line, faint.of(row[:len(row)-len(rest)])...), ink.of(stroke)...)
-		row = rest[len(stroke):]
+		size, st := len(row)-len(strings.TrimLeft(row, " ")), plain
+		if size == 0 {
+			size, st = len(row)-len(strings.TrimLeft(row, medianDot)), faint
+		}
+		if size == 0 {
+			size, st = strings.IndexAny(row+" ", " "+medianDot), ink
+		}
+		line, row = append(line, st.of(row[:size])...), row[size:]
 	}
 	return line
 }

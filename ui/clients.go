@@ -39,6 +39,7 @@ func (s *clientsScreen) draw(p *page) {
 	case !slices.ContainsFunc(rows, func(r *clientRow) bool { return model.Known(r.Calls) }):
 		p.remark("Rates need two lists, from a server that keeps totals for each client.")
 	}
+	p.fillWithCharts(p.selected(), model.Clients, model.Ops, model.OutBytes, model.InBytes)
 }
 
 // clientRows merges the nodes' groups, the busiest first, and says why there might be none.

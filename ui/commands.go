@@ -32,7 +32,9 @@ func (s *commandsScreen) draw(p *page) {
 	title := cat(bold.of("Commands"), plain.of("  "+scope), faint.of(missing(shards)))
 	t := p.commandTable(len(shards) > 1)
 	t.columns = slices.Insert(t.columns, 6, latencyColumns()...)
+	charted := p.selected()
 	if r, ok := t.browse(p, &s.list, title, rows, len(notes)+1); ok {
+		charted = p.m.Shard(r.busiest)
 		p.finding = func() string {
 			return fmt.Sprintf("%s on %s at %s: %s, %s each, %.0f%% of command time", model.Escape(model.CommandTitle(r.Name)), scope,
 				p.clock(p.m.Time), model.PerSecond.Format(r.Calls), model.Seconds.Format(r.Micros/r.Calls/1e6), r.share)
@@ -46,6 +48,7 @@ func (s *commandsScreen) draw(p *page) {
 	}
 	p.add(rule(nil, nil, p.width))
 	p.add(notes...)
+	p.fillWithCharts(charted, model.CommandTime, model.Ops, model.Errors, model.CPUPercent)
 }
 
 // missing counts the nodes that a list leaves out.

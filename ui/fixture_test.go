@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -251,7 +250,7 @@ func (f *fakeSource) Series(shard string, m model.Metric, from, to time.Time, co
 
 func (f *fakeSource) Log(until time.Time) []model.Logged {
 	f.reads++
-	return slices.DeleteFunc(slices.Clone(f.journal.Log), func(e model.Logged) bool { return e.Seen.After(until) })
+	return f.journal.Log[:sort.Search(len(f.journal.Log), func(i int) bool { return f.journal.Log[i].Seen.After(until) })]
 }
 
 func (f *fakeSource) Mark(at time.Time, note string) error {

@@ -198,12 +198,13 @@ func (p *page) footer() []text {
 	var line text
 	var hinted []string
 	for _, b := range p.bindings {
-		if b.hint == "" || slices.Contains(hinted, b.keys[0]) {
+		keys := p.keyNames(b.firstKeys())
+		if b.hint == "" || slices.Contains(hinted, keys) {
 			continue
 		}
-		hinted = append(hinted, b.keys[0])
-		if longer := spaced(2, line, hint(p.keyNames(b.firstKeys()), b.hint)); longer.width()+last.width()+4 <= p.width {
-			line = longer
+		hinted = append(hinted, keys)
+		if next := hint(keys, b.hint); line.width()+next.width()+last.width()+5 <= p.width {
+			line = append(append(line, next...), gap(2)...)
 		}
 	}
 	return []text{ends(cat(gap(1), line), last, p.width-1)}

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/shardtop/shardtop/model"
@@ -16,6 +15,8 @@ type heatMap struct {
 	flipped bool // from the view that suits the number of shards
 }
 
+const heatChrome = 3 // a title, a header and a time axis
+
 var heatShades = []rune("·░▒▓█")
 
 func (h *heatMap) draw(p *page) {
@@ -23,8 +24,7 @@ func (h *heatMap) draw(p *page) {
 	if !h.chosen {
 		h.metric = p.telling(p.selected())[0]
 	}
-	const chrome = 4
-	overTime := len(p.m.Shards) <= p.height-chrome != h.flipped
+	overTime := len(p.m.Shards) <= p.height-heatChrome != h.flipped
 	metrics, other := int(model.NumMetrics), "over time"
 	if overTime {
 		metrics, other = int(model.NumCharted), "all at once"
@@ -41,56 +41,73 @@ func (h *heatMap) draw(p *page) {
 	})
 	p.bind("v", other, "Switch between all shards at once and shards against time", func() { h.flipped = !h.flipped })
 
-	m := h.metric
+	if overTime {
+		h.drawOverTime(p)
+	} else {
+		h.drawGrid(p)
+	}
+}
+
+func (p *page) heatTitle(m model.Metric) text {
 	name := model.Metrics[m].Title
 	if m < model.NumCharted {
 		name = captions[m]
 	}
-	title := cat(bold.of(name), faint.of(fmt.Sprintf("  median %s", written(m, p.m.Median[m]))))
-	if overTime {
-		h.drawOverTime(p, title)
-	} else {
-		h.drawGrid(p, title)
-	}
+	return cat(bold.of(name), faint.of("  median "+written(m, p.m.Median[m])))
 }
 
-func (h *heatMap) valueColumn(p *page) column[member] {
-	c := p.metricColumn(h.metric, 0)
-	c.width = max(c.width, 5)
+// heatColumn is equally wide for every metric, so that maps line up in time.
+func (p *page) heatColumn(m model.Metric) column[member] {
+	c := p.metricColumn(m, 0)
+	c.width = max(c.width, len("EXPIRE/s"))
 	return c
 }
 
-func (h *heatMap) drawOverTime(p *page, title text) {
-	m := h.metric
-	title = cat(title, faint.of("  "+p.bindZoom()))
-	name, value := p.nameColumn(), h.valueColumn(p)
+// heatTable returns the table of one metric against time, with its title and its time axis.
+func (p *page) heatTable(m model.Metric) (t *table[member], title, axis text) {
+	name, value := p.nameColumn(), p.heatColumn(m)
 	width := max(p.width-gutter-name.width-value.width-3*columnGap(p.width), 1)
-	history := func(r member) plot { return p.history(r.series, m, windows[p.window], width) }
 	top := p.commonScale(m, windows[p.window], width)
-	t := table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
+	t = &table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
 		width: width, left: true, cell: func(r member, _ int) text {
-			return alerted(p.outlying(r, m), accent).of(shades(heatShades, history(r).values, top))
+			return alerted(p.outlying(r, m), accent|faint).of(shades(heatShades, p.history(r.series, m, windows[p.window], width).values, top))
 		}}}}
 	t.fit(p, p.width)
-	rows := t.arrange(p, &h.list, shardMembers(p.m))
-	height := p.room() - 4
-	pinned := p.pinTroubled(rows, height)
-	h.cursor = p.shard + " "
-	lines, hidden := t.window(p, &h.list, rows, pinned, height, func(r member) { p.choose(r.shard.Name, "") })
-	p.add(rule(title, hidden, p.width))
-	p.add(lines...)
-	if len(rows) > 0 {
-		p.shard = rows[h.index].shard.Name
-		indent := gap(p.width - width - t.between)
-		p.add(cat(indent, p.timeAxis(history(rows[h.index]))))
-		p.add(cat(indent, faint.of("0 "), accent.of(string(heatShades)), faint.of(" "+m.Format(top)+"   blank: no sample")))
-	}
+	return t, cat(p.heatTitle(m), faint.of("  0 "), (accent | faint).of(string(heatShades)), faint.of(" "+m.Format(top))),
+		cat(gap(p.width-width-t.between), p.timeAxis(p.history(p.shard, m, windows[p.window], width)))
 }
 
-func (h *heatMap) drawGrid(p *page, title text) {
-	m := h.metric
+// drawOverTime maps the chosen metric, and below it as many others as there is room for.
+func (h *heatMap) drawOverTime(p *page) {
+	t, title, axis := p.heatTable(h.metric)
+	window := faint.of(p.bindZoom())
+	rows := t.arrange(p, &h.list, shardMembers(p.m))
+	height := p.room() - heatChrome
+	h.cursor = p.shard + " "
+	lines, hidden := t.window(p, &h.list, rows, p.pinTroubled(rows, height), height, func(r member) { p.choose(r.shard.Name, "") })
+	p.add(rule(title, spaced(2, hidden, window), p.width))
+	p.add(lines...)
+	p.explain("blank", "In a map, a time without a sample")
+	if len(rows) == 0 {
+		return
+	}
+	p.shard = rows[h.index].shard.Name
+	for _, m := range p.telling(p.selected()) {
+		if m != h.metric && p.room() > len(rows)+1 {
+			t, title, _ := p.heatTable(m)
+			p.add(rule(title, nil, p.width))
+			for _, r := range rows {
+				p.add(t.row(r, false))
+			}
+		}
+	}
+	p.add(axis)
+}
+
+func (h *heatMap) drawGrid(p *page) {
+	m, title := h.metric, p.heatTitle(h.metric)
 	name := p.nameColumn()
-	t := table[member]{search: member.search, columns: []column[member]{h.valueColumn(p)}}
+	t := table[member]{search: member.search, columns: []column[member]{p.heatColumn(m)}}
 	rows := t.arrange(p, &h.list, shardMembers(p.m))
 	p.explain(t.columns[0].title, t.columns[0].help)
 	p.explain(name.title, name.help)
@@ -136,7 +153,7 @@ func (h *heatMap) drawGrid(p *page, title text) {
 }
 
 func (p *page) tile(r member, m model.Metric, nameWidth, barWidth, figureWidth int, top float64) text {
-	severity, ink := p.troubles[r.shard.Name].severity, alerted(p.outlying(r, m), accent)
+	severity, ink := p.troubles[r.shard.Name].severity, alerted(p.outlying(r, m), accent|faint)
 	name := cmp.Or(tone(severity), faint).of(p.escape(r.shard.Name)).left(nameWidth)
 	lead := sign(severity)
 	if r.shard.Name == p.shard {

@@ -17,7 +17,7 @@ func (h *help) draw(p *page) {
 	var screens []string
 	for _, b := range h.about.bindings {
 		if slices.ContainsFunc(p.tabs, func(t tab) bool { return t.key == b.keys[0] }) {
-			screens = append(screens, b.keys[0]+" "+b.help)
+			screens = append(screens, b.keys[0]+":"+b.help)
 		} else {
 			keys = append(keys, entry{p.keyNames(b.keys[0] + " " + b.keys[1]), b.help})
 		}

@@ -159,8 +159,10 @@ func (s *journalScreen) draw(p *page) {
 	} else {
 		p.add(hang(faint.of(" "+kind(h)+" "), plain, p.say(h.summary), p.width-1)...)
 	}
-	if p.m.Shard(h.shard) != nil && s.cursor != "" {
-		p.choose(h.shard, "")
+	if shard := p.m.Shard(h.shard); shard != nil {
+		if p.fillWithCharts(shard, p.telling(shard)...); s.cursor != "" {
+			p.choose(h.shard, "")
+		}
 	}
 	p.bindFirst("enter", "go there", "Open its shard, at the time when it happened", func() {
 		p.choose(cmp.Or(h.shard, p.shard), "")

@@ -201,7 +201,7 @@ func (p *page) sparkColumn() column[member] {
 	}
 	top := p.commonScale(model.Ops, time.Minute, width)
 	return column[member]{
-		title: "TREND", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
+		title: "OPS 1m", help: "Ops over the last minute, on one scale for all shards", width: width, rank: 7, left: true,
 		cell: func(r member, width int) text {
 			if r.shard == nil || r.node != nil {
 				return nil

@@ -49,6 +49,7 @@ func (s *replicationScreen) draw(p *page) {
 	}
 	p.add(rule(title, hidden, p.width))
 	p.add(lines...)
+	p.fillWithCharts(p.selected(), model.LagSeconds, model.InBytes, model.MemoryBytes, model.CPUPercent)
 }
 
 func unmeasuredReplicas(m *model.Moment) (count int) {

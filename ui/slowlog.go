@@ -57,6 +57,9 @@ func (s *slowLogScreen) draw(p *page) {
 		})
 	}
 	p.add(notes...)
+	if chosen != nil {
+		p.fillWithCharts(p.m.Shard(chosen.Shard), model.CommandTime, model.OutBytes, model.InBytes, model.CPUPercent)
+	}
 }
 
 // logRows returns what some shards have logged, the latest first.
@@ -65,7 +68,7 @@ func (p *page) logRows(shards []model.Shard) []*model.Logged {
 		p.probe(n, model.TopicLargeLogs)
 	}
 	log := p.logged()
-	var rows []*model.Logged
+	rows := make([]*model.Logged, 0, len(log))
 	for i := len(log) - 1; i >= 0; i-- {
 		if len(shards) > 1 || log[i].Shard == shards[0].Name {
 			rows = append(rows, &log[i])
@@ -129,43 +132,43 @@ func firstKey(e *model.Logged) string {
 	return ""
 }
 
-// keyPattern writes * for each part of a key that holds a digit, and so is likely an id: "cart:{81f2}:items" is
+// appendPattern writes * for each part of a key that holds a digit, and so is likely an id: "cart:{81f2}:items" is
 // "cart:{*}:items".
-func keyPattern(key string) string {
-	var pattern strings.Builder
-	for key != "" {
-		end := strings.IndexAny(key, ":/.|#{}")
-		if end < 0 {
-			end = len(key)
+func appendPattern(pattern []byte, key string) []byte {
+	part, isID := len(pattern), false
+	for _, c := range []byte(key) {
+		switch c {
+		case ':', '/', '.', '|', '#', '{', '}':
+			pattern, isID = append(pattern, c), false
+			part = len(pattern)
+		case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
+			pattern, isID = append(pattern[:part], '*'), true
+		default:
+			if !isID {
+				pattern = append(pattern, c)
+			}
 		}
-		part, next := key[:end], min(end+1, len(key))
-		if strings.ContainsAny(part, "0123456789") {
-			part = "*"
-		}
-		pattern.WriteString(part)
-		pattern.WriteString(key[end:next])
-		key = key[next:]
 	}
-	return pattern.String()
+	return pattern
 }
 
 // groupLog takes entries with the latest first. It returns slow groups, then large ones, each the costliest first.
 func groupLog(entries []*model.Logged) []*logGroup {
-	type identity struct {
-		kind             model.LogKind
-		command, pattern string
-	}
-	index := map[identity]*logGroup{}
+	index := map[string]*logGroup{}
 	var groups []*logGroup
+	var id []byte // reused, since there may be thousands of entries in each frame
 	for _, e := range entries {
-		id := identity{e.Kind, e.Command, keyPattern(firstKey(e))}
-		g := index[id]
+		key := firstKey(e)
+		id = append(append(append(id[:0], e.Kind...), e.Command...), ' ')
+		start := len(id)
+		id = appendPattern(id, key)
+		g := index[string(id)]
 		if g == nil {
-			g = &logGroup{latest: e, pattern: id.pattern, oneKey: true, oneShard: true}
-			index[id], groups = g, append(groups, g)
+			g = &logGroup{latest: e, pattern: string(id[start:]), oneKey: true, oneShard: true}
+			index[string(id)], groups = g, append(groups, g)
 		}
 		g.count, g.total, g.worst = g.count+1, g.total+amount(e), max(g.worst, amount(e))
-		g.oneKey, g.oneShard = g.oneKey && firstKey(e) == firstKey(g.latest), g.oneShard && e.Shard == g.latest.Shard
+		g.oneKey, g.oneShard = g.oneKey && key == firstKey(g.latest), g.oneShard && e.Shard == g.latest.Shard
 	}
 	slices.SortStableFunc(groups, func(a, b *logGroup) int {
 		return cmp.Or(cmp.Compare(b.latest.Kind, a.latest.Kind), cmp.Compare(b.total, a.total))

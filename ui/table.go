@@ -112,7 +112,7 @@ func (t *table[R]) fit(p *page, width int) {
 }
 
 func (t *table[R]) join(columns []column[R], cell func(c *column[R]) text) text {
-	line := make(text, 0, 4*len(columns)+1)
+	line := make(text, 0, 2*len(columns)+8)
 	owed := gutter
 	for i := range columns {
 		c := &columns[i]

@@ -57,12 +57,13 @@ func cat(parts ...text) text { return slices.Concat(parts...) }
 func spaced(by int, parts ...text) text {
 	var t text
 	for _, part := range parts {
-		if part.width() > 0 && len(t) > 0 {
+		if part.width() == 0 {
+			continue
+		}
+		if t != nil {
 			t = append(t, gap(by)...)
 		}
-		if part.width() > 0 {
-			t = append(t, part...)
-		}
+		t = append(t, part...)
 	}
 	return t
 }
@@ -196,6 +197,10 @@ func render(lines []text, width int, ascii bool) string {
 			b.WriteByte('\n')
 		}
 		open := plain
+		// The renderer's time goes by the cell, blank or not.
+		for len(line) > 0 && line[len(line)-1].style&reverse == 0 && strings.TrimLeft(line[len(line)-1].chars, " ") == "" {
+			line = line[:len(line)-1]
+		}
 		for _, s := range line.clip(width) {
 			if s.style != open && s.chars != "" {
 				b.WriteString(escapes[open].shut)

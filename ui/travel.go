@@ -261,7 +261,14 @@ func (p *page) timeline() text {
 	}
 	bar := make(text, width)
 	for c, s := range worst {
-		bar[c] = span{[...]string{"─", "─", "!", "X"}[min(s, model.Critical)], 1, cmp.Or(tone(s), faint)}
+		switch {
+		case s <= model.Notice:
+			bar[c] = span{"─", 1, cmp.Or(tone(s), faint)}
+		case c == 0 || worst[c-1] != s:
+			bar[c] = sign(s)[0]
+		default:
+			bar[c] = span{"━", 1, tone(s)}
+		}
 	}
 	for _, e := range p.journal.Events {
 		if e.Kind == model.Marked {
@@ -269,6 +276,6 @@ func (p *page) timeline() text {
 		}
 	}
 	bar[column(p.m.Time)] = span{"●", 1, accent | bold | reverse}
-	p.explain("Timeline", "● is the moment shown, ! a warning, X a critical alert, ◆ a mark")
+	p.explain("Timeline", "● is the moment shown and ◆ a mark; a warning starts at !, a critical alert at X")
 	return cat(from, bar, to)
 }
