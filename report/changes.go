@@ -152,7 +152,11 @@ func (p pair) describe(note func(kind, format string, args ...any)) {
 		return
 	}
 	if was, is := p.before.Primary(), p.after.Primary(); was.ID != is.ID {
-		note(string(model.Failover), "primary went from {} to {}", address(was), address(is))
+		kind := string(model.Failover)
+		if nodeByID(p.before, is.ID) == nil {
+			kind = "primary-replaced"
+		}
+		note(kind, "primary went from {} to {}", address(was), address(is))
 	}
 	if was, is := p.before.Slots, p.after.Slots; !slices.Equal(was, is) {
 		kept := sharedSlots(p.before, p.after)
@@ -203,6 +207,8 @@ func noticeable(m model.Metric, a, b float64) bool {
 	switch {
 	case m == model.Errors || m == model.RejectedConnections:
 		least = 1
+	case unit == model.PerSecond:
+		least = max(least, 4*math.Sqrt(min(a, b))) // a count of random arrivals strays by its square root
 	case unit == model.Percent:
 		share = 0
 	case unit == model.Memory || m == model.Keys:

@@ -134,6 +134,7 @@ func (l *ledger) count(m *model.Moment, covered time.Duration) {
 		l.book(unservedSeconds, "", "", covered.Seconds())
 		l.unserved = max(l.unserved, slots)
 	}
+	discovered := !undiscovered(m)
 	for i := range m.Shards {
 		s := &m.Shards[i]
 		for j := range s.Nodes {
@@ -144,7 +145,7 @@ func (l *ledger) count(m *model.Moment, covered time.Duration) {
 			(m.Mode != model.Cluster || len(s.Slots) > 0) {
 			l.book(silentSeconds, "", s.Name, covered.Seconds())
 		}
-		if !undiscovered(m) {
+		if discovered {
 			l.countReplication(s, m, covered)
 		}
 		for metric := range model.NumMetrics {
