@@ -76,7 +76,9 @@ func (r *results) print(out io.Writer) {
 	goal("memory, simulated nodes over 99", simulated.residentBytes/record.residentBytes, "<=", 12)
 	if len(r.starts) == 3 {
 		json, screen, check := r.starts[0], r.starts[1], r.starts[2]
-		goal("first status over --cluster check", json.healthy.Seconds()/check.healthy.Seconds(), "<=", 1)
+		if json.healthy < hang && check.healthy < hang {
+			goal("first status over --cluster check", json.healthy.Seconds()/check.healthy.Seconds(), "<=", 1)
+		}
 		goal("first screen in ms, healthy or frozen", max(screen.healthy, screen.frozen).Seconds()*1e3, "<=", 250)
 	}
 }

@@ -108,7 +108,7 @@ func (s *simulation) serve(m *mirror, conn net.Conn) {
 	r, w := bufio.NewReader(conn), bufio.NewWriter(conn)
 	for {
 		request, err := readValue(r, nil)
-		if err != nil {
+		if err != nil || request[0] != '*' { // the real node would never answer, and so hold up all its mirrors
 			return
 		}
 		reply, err := m.source.ask(request)
