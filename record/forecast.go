@@ -24,6 +24,9 @@ const (
 	minTwinStep  = 8 // smaller steps are equal by chance
 )
 
+// dormant says that the number is expected to stand still, and that nothing is learnt if it does. Most are.
+func (g *gauge) dormant() bool { return g.step == 0 && g.lively == 0 && g.twin == 0 }
+
 // guess returns the step expected of number i, once those before it have been learnt.
 func (f forecast) guess(i int) int64 {
 	switch g := &f[i]; {
@@ -40,9 +43,6 @@ type twins [256]int32
 
 func (f forecast) learn(i int, step, miss int64, seen *twins) {
 	g := &f[i]
-	if step == 0 && g.step == 0 && g.lively == 0 && miss == 0 {
-		return
-	}
 	g.trend = int8(min(max(int(g.trend)+width(step)-width(step-g.step), -maxTrend), maxTrend))
 	g.last, g.step = g.last+step, step
 	if miss != 0 {
@@ -83,6 +83,9 @@ func (f *forecast) append(dst []byte, numbers []int64) []byte {
 	errs, others, count, previous := expected[:0], surprises[:0], 0, 0
 	for i, n := range numbers {
 		step := n - (*f)[i].last
+		if step == 0 && (*f)[i].dormant() {
+			continue
+		}
 		miss := step - f.guess(i)
 		if (*f)[i].lively > 0 {
 			errs = binary.AppendVarint(errs, miss)
@@ -112,13 +115,17 @@ func (f *forecast) read(in *input, count int) []int64 {
 		}
 	}
 	var seen twins
-	for i := range numbers {
-		var miss int64
-		if (*f)[i].lively > 0 {
-			miss = in.signed()
+	gauges := (*f)[:count]
+	for i := range gauges {
+		g := &gauges[i]
+		if !g.dormant() {
+			var miss int64
+			if g.lively > 0 {
+				miss = in.signed()
+			}
+			gauges.learn(i, gauges.guess(i)+miss, miss, &seen)
 		}
-		f.learn(i, f.guess(i)+miss, miss, &seen)
-		numbers[i] = (*f)[i].last
+		numbers[i] = g.last
 	}
 	return numbers
 }

@@ -22,15 +22,15 @@ type Store interface {
 
 // A segment is long enough that its checkpoint costs little, and short enough that a seek is quick.
 const (
-	segmentSamples   = 8000
-	minSegmentRounds = 60 // however many the nodes
+	segmentSamples   = 5000
+	minSegmentRounds = 50 // however many the nodes
 	maxSegmentRounds = 300
 	segmentAge       = 5 * time.Minute
 	segmentBytes     = 4 << 20
 	segmentTable     = 24 << 20
 )
 
-// memoryBytes bounds the sealed segments that no Store has taken: about ten minutes of 99 nodes.
+// memoryBytes bounds the sealed segments that no Store has taken: about eight minutes of 99 nodes.
 const memoryBytes = 5 << 20
 
 // closePatience is how long Close waits for a disk that does not answer.
