@@ -119,12 +119,12 @@ func (s *shard) explainFailover(v *verdict) {
 		if timeout := standby.Config.Num(model.NodeTimeoutMillis); model.Known(timeout) {
 			v.add(", node timeout is {}", seconds(timeout/1000))
 		}
-		v.advise("If no failover follows: {}", cli(standby, "CLUSTER FAILOVER FORCE"))
+		v.advise("If no failover follows: {}", v.cliFor(standby, "CLUSTER FAILOVER FORCE"))
 	case s.round.Mode == model.Sentinel:
 		v.add("; no failover yet ({})", v.node.Quorum)
 		v.advise("If no failover follows, send a Sentinel SENTINEL FAILOVER with the group's name.")
 	default:
-		v.advise("To promote a replica instead: {}", cli(standby, "REPLICAOF NO ONE"))
+		v.advise("To promote a replica instead: {}", v.cliFor(standby, "REPLICAOF NO ONE"))
 	}
 }
 

@@ -71,7 +71,10 @@ func evictionStorm(s *shard) *finding {
 	normalHits, _ := s.normalHits()
 	harmful := model.Known(normalHits)
 	base, whose := s.peer(evictions), "its peers"
-	if !s.skewed(evictions, ratio, max(s.limit(evictionFloor), model.OrZero(s.peer(demand))/20)) {
+	// Shards that fill at one pace reach their limit one after another, and the first is no storm.
+	const nearlyFullPercent = 85
+	inStep := !harmful && s.peer(fullness) >= nearlyFullPercent && !s.skewed(bytesIn, 1.5, 0)
+	if inStep || !s.skewed(evictions, ratio, max(s.limit(evictionFloor), model.OrZero(s.peer(demand))/20)) {
 		alone := !model.Known(base)
 		base, whose = s.usualEvictions.value(), "its usual"
 		// Without peers or harm it takes far more, since every cache goes from no evictions to some on the day it fills.

@@ -107,7 +107,7 @@ func stall(s *shard) *finding {
 			continue
 		}
 		on := s.nodesWhere(func(n *model.Node) bool { return n.Addr == e.Addr })
-		if on != nil && ageSeconds(on[0], e) <= recentSeconds+s.round.seconds && (worst == nil || e.Micros > worst.Micros) {
+		if on != nil && s.mayHaveStalled(on[0], name) && ageSeconds(on[0], e) <= recentSeconds+s.round.seconds && (worst == nil || e.Micros > worst.Micros) {
 			worst, n = e, on[0]
 		}
 	}
@@ -130,12 +130,23 @@ func stall(s *shard) *finding {
 	return f
 }
 
+// mayHaveStalled rules out a write that a replica only replayed, and a call that was long without using the CPU:
+// that is a DEL of a small key, say, during which the host paused the process.
+func (s *shard) mayHaveStalled(n *model.Node, command string) bool {
+	if n.Role == model.Replica && model.ClassOf(command).Is(model.Write) {
+		return false
+	}
+	cpuSeconds := n.Values[model.CPUPercent] / 100 * n.ElapsedSeconds
+	waits := command == "debug" || command == "save" || command == "migrate"
+	return waits || !model.Known(cpuSeconds) || cpuSeconds >= s.limit(stallSeconds)/2
+}
+
 // countedStall finds the same from commandstats alone, for servers whose slow log is refused or off.
 func countedStall(s *shard) *finding {
 	for i := range s.Nodes {
 		n := &s.Nodes[i]
 		for _, c := range n.Commands {
-			if c.Calls > 0 && callSeconds(c) >= s.limit(stallSeconds) && canBeSlow(c.Name, c.Class) {
+			if c.Calls > 0 && callSeconds(c) >= s.limit(stallSeconds) && canBeSlow(c.Name, c.Class) && s.mayHaveStalled(n, c.Name) {
 				return s.stalledBy(n, c.Name, callSeconds(c), func(v *verdict) { v.add("{}", v.suspectCostly(c)) })
 			}
 		}

@@ -47,6 +47,7 @@ type track struct {
 	*finding
 	round *round // of the finding
 	rates bool
+	rank  int // of its kind
 
 	since, seen, criticalAt, asked, opened, closed time.Time
 	heldSeconds, goneSeconds                       float64
@@ -120,7 +121,7 @@ func (j *Judge) note(r *round, rule rule, shard string, f *finding) {
 	key := subject{rule.kind, shard}
 	t := j.tracks[key]
 	if t == nil {
-		t = &track{subject: key, rates: rule.rates}
+		t = &track{subject: key, rates: rule.rates, rank: rank[rule.kind]}
 		j.tracks[key] = t
 	}
 	if t.finding != nil || rule.rates {
@@ -183,8 +184,10 @@ func (j *Judge) age(r *round) []*track {
 		}
 	}
 	slices.SortFunc(active, func(a, b *track) int {
-		return cmp.Or(cmp.Compare(b.severity, a.severity), rank[a.kind]-rank[b.kind], cmp.Compare(b.score, a.score),
-			len(a.shard)-len(b.shard), cmp.Compare(a.shard, b.shard))
+		if order := cmp.Or(cmp.Compare(b.severity, a.severity), a.rank-b.rank, cmp.Compare(b.score, a.score)); order != 0 {
+			return order
+		}
+		return cmp.Or(len(a.shard)-len(b.shard), cmp.Compare(a.shard, b.shard))
 	})
 	return active
 }
@@ -198,7 +201,7 @@ func (j *Judge) clearSeconds(t *track) float64 {
 }
 
 func (t *track) close(at time.Time) {
-	*t = track{subject: t.subject, rates: t.rates, returns: t.returns, closed: at}
+	*t = track{subject: t.subject, rates: t.rates, rank: t.rank, returns: t.returns, closed: at}
 }
 
 var rank = func() map[string]int {

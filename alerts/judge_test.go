@@ -278,8 +278,13 @@ func TestMassExpiry(t *testing.T) {
 }
 
 func TestOneLongCall(t *testing.T) {
-	del := func(w *world) { w.victim().log = logged(model.SlowLog, "DEL", "followers:1", 400_000) }
+	paused := func(w *world) { w.victim().log = logged(model.SlowLog, "DEL", "followers:1", 400_000) }
+	del := func(w *world) {
+		paused(w)
+		w.victim().counters["used_cpu_user_main_thread"] = 0.4
+	}
 	w := cluster(3)
+	none(t, w.run(1, paused))
 	only(t, w.run(1, del), CostlyCommand, "WARN", "stopped for 400ms by DEL followers:1", "UNLINK")
 	none(t, w.run(10, nil))
 

@@ -127,7 +127,7 @@ func drift(shards []shard, field model.Field) *finding {
 	}
 	// A majority vote in one pass; without a majority, any value will do as the norm.
 	var norm, odd settingValue
-	votes := 0
+	votes, agreed := 0, true
 	each(func(_ *shard, _ *model.Node, value settingValue) {
 		switch {
 		case votes == 0:
@@ -135,9 +135,12 @@ func drift(shards []shard, field model.Field) *finding {
 		case value == norm:
 			votes++
 		default:
-			votes--
+			votes, agreed = votes-1, false
 		}
 	})
+	if agreed {
+		return nil
+	}
 	var f *finding
 	var first *shard
 	each(func(s *shard, n *model.Node, value settingValue) {
@@ -147,9 +150,6 @@ func drift(shards []shard, field model.Field) *finding {
 			f.nodes = append(f.nodes, n)
 		}
 	})
-	if f == nil {
-		return nil
-	}
 	f.explainWith = func(v *verdict) {
 		v.rule("nodes that differ in a limit or a cluster setting, for %s", holdSeconds)
 		v.Shards = []string{first.Name}

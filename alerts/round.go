@@ -46,6 +46,7 @@ const (
 	commandTime
 	keys
 	dataBytes
+	fullness
 	evictions
 	hitPercent
 	misses
@@ -95,7 +96,7 @@ func (s *shard) measure() {
 	v := &s.Values
 	s.measures = [numMeasures]float64{
 		demand: v[model.Ops], usualDemand: s.usualOps.value(), bytesOut: v[model.OutBytes], bytesIn: v[model.InBytes],
-		commandTime: v[model.CommandTime], keys: v[model.Keys], evictions: v[model.Evictions], misses: v[model.Misses],
+		commandTime: v[model.CommandTime], keys: v[model.Keys], fullness: v[model.MemoryPercent], evictions: v[model.Evictions], misses: v[model.Misses],
 		dataBytes:  v[model.MemoryBytes] - model.OrZero(s.Primary().Info.Num(model.MemClientsNormal)),
 		hitPercent: math.NaN(), blocked: v[model.BlockedClients], replicas: float64(len(s.Replicas())),
 	}

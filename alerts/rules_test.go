@@ -130,6 +130,10 @@ var incidents = []incident{
 		w.victim().counters["evicted_keys"], w.victim().clients = 3*w.ops, culpritClients(w)
 		w.victim().miss(0.9)
 	}},
+	{name: "evictions while peers have room", kind: EvictionStorm, severity: model.Warning, peers: true, says: []string{"for its peers"}, trouble: func(w *world) {
+		fill(w, 100, "allkeys-lru")
+		w.victim().counters["evicted_keys"] = w.ops / 3
+	}},
 	{name: "misses", kind: HitRatioDrop, severity: model.Warning, says: []string{"behind the cache"}, trouble: func(w *world) { w.victim().miss(0.9) }},
 	{name: "near maxclients", kind: ClientLimit, severity: model.Warning, says: []string{"85%", "culprit-svc holds most"}, trouble: func(w *world) {
 		w.victim().gauges["connected_clients"], w.victim().clients = 8500, culpritClients(w)
@@ -288,7 +292,8 @@ func TestHealthyControlsRaiseNoWarning(t *testing.T) {
 		},
 		"the first shard to fill": func(w *world) {
 			fill(w, 100, "allkeys-lru")
-			w.victim().counters["evicted_keys"] = w.ops / 50
+			w.everyPrimary(func(s *server) { s.gauges["used_memory"] = 0.95 * w.limit })
+			w.victim().counters["evicted_keys"] = w.ops / 3
 		},
 		"reads on replicas": func(w *world) {
 			idle(w)
@@ -304,6 +309,7 @@ func TestHealthyControlsRaiseNoWarning(t *testing.T) {
 		"a paused process": func(w *world) {
 			w.victim().calls["get"] = call{rate: w.victim().calls["get"].rate, micros: 1 + 3e5/w.ops}
 			w.victim().log = logged(model.SlowLog, "GET", "user:1", 300_000)
+			w.victimReplica().log = logged(model.SlowLog, "DEL", "user:1", 300_000)
 		},
 		"a replica out of our reach": func(w *world) { w.victimReplica().fault, w.victimReplica().Vouched = model.NoContact, true },
 	} {

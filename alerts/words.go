@@ -45,12 +45,12 @@ func (v *verdict) rule(format string, thresholds ...setting) {
 
 // cli writes a command line for the worst node.
 func (v *verdict) cli(format string, args ...any) model.Sentence {
-	return cli(v.node, format, args...)
+	return v.cliFor(v.node, format, args...)
 }
 
-func cli(n *model.Node, format string, args ...any) model.Sentence {
+func (v *verdict) cliFor(n *model.Node, format string, args ...any) model.Sentence {
 	program := "valkey-cli"
-	if strings.HasPrefix(n.Info.Server(), "redis") {
+	if strings.HasPrefix(v.round.Server(), "redis") {
 		program = "redis-cli"
 	}
 	return say("{} {} {}", program, model.ShellAddr(n.Addr), say(format, args...))

@@ -39,15 +39,18 @@ func connectionLeak(s *Stage) error {
 
 func connectionChurn(s *Stage) error {
 	n, key := s.victim.Primary, s.victim.Key("user:")
-	s.cause(func(ctx context.Context) error {
-		return every(ctx, 220*s.v.Force, func() error {
-			if c, err := s.dial(ctx, n.Addr, "php-app"); err == nil { // the signal tells if too many fail
-				c.send(context.Background(), []string{"GET", key})
-				c.close()
-			}
-			return nil
+	const workers = 16 // one alone cannot keep the pace on a busy machine
+	for range workers {
+		s.cause(func(ctx context.Context) error {
+			return every(ctx, 220*s.v.Force/workers, func() error {
+				if c, err := s.dial(ctx, n.Addr, "php-app"); err == nil { // the signal tells if too many fail
+					c.send(context.Background(), []string{"GET", key})
+					c.close()
+				}
+				return nil
+			})
 		})
-	})
+	}
 	s.signal = rises(n, "total_connections_received", 50)
 	s.Expect = Expect{Kinds: []string{"connection-churn"}, Notice: true}
 	return nil
