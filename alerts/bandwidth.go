@@ -36,15 +36,12 @@ func (s *shard) excessFlow() (flow, *model.Node) {
 		f.base, f.whose = s.peer(bytesOut), "its peers"
 	case s.skewed(bytesIn, ratio, floor):
 		f = flow{inward: true, bytes: s.measures[bytesIn], base: s.peer(bytesIn), whose: "its peers"}
-	case !s.reaches(s.replyBytes(), s.limit(largeReplyBytes)):
-		f.bytes = 0
 	case model.Known(s.usualReply.value()):
-		// More replies of the usual size are a surge of load, and no trouble by themselves.
 		f.base, f.whose = s.usualOut.value(), "its usual"
-		if !s.exceeds(f.bytes, f.base, ratio, floor) || !s.exceeds(s.replyBytes(), s.usualReply.value(), ratio, 0) {
+		if !s.exceeds(f.bytes, f.base, ratio, floor) || !s.repliesGrew() {
 			f.bytes = 0
 		}
-	case !s.reaches(f.bytes, ratio*floor) || model.Known(s.peer(bytesOut)):
+	case !s.reaches(f.bytes, ratio*floor) || !s.reaches(s.replyBytes(), s.limit(largeReplyBytes)) || model.Known(s.peer(bytesOut)):
 		f.bytes = 0
 	}
 	if limit := s.limit(linkLimit); limit > 0 {
@@ -58,6 +55,17 @@ func (s *shard) excessFlow() (flow, *model.Node) {
 	}
 	n, _ := s.highest(f.metric())
 	return f, n
+}
+
+// repliesGrew tells bigger replies from more of the usual size, which are a surge of load and no trouble by themselves.
+func (s *shard) repliesGrew() bool {
+	size, usual, ratio := s.replyBytes(), s.usualReply.value(), s.limit(bandwidthRatio)
+	if s.reaches(size, s.limit(largeReplyBytes)) {
+		return s.exceeds(size, usual, ratio, 0)
+	}
+	// A small mean also grows with a new mix of commands, or as a cache warms and its misses turn into values.
+	warming := s.measures[hitPercent] > 1.5*s.usualHits.value()
+	return s.exceeds(size, usual, 2*ratio, 0) && s.measures[demand] < ratio*s.usualOps.value() && !warming
 }
 
 // largeReplies tells big replies from many.
@@ -93,7 +101,7 @@ func bandwidth(s *shard) *finding {
 		if !large {
 			f.follows = append(f.follows, HotShard)
 		}
-		if s.migrating(byCalls) > 0 && (traffic.inward || !large) {
+		if s.takesSlots() || s.migrating(byCalls) > 0 && (traffic.inward || !large) {
 			f.followsAny = []string{Resharding}
 		}
 	}

@@ -27,7 +27,7 @@ func hotShard(s *shard) *finding {
 	if s.largeReplies() {
 		f.follows = append(f.follows, Bandwidth)
 	}
-	if s.migrating(byCalls) >= (load-peers)/2 {
+	if s.migrating(byCalls) >= (load-peers)/2 || writing && s.takesSlots() {
 		f.followsAny = []string{Resharding}
 	}
 	f.explainWith = func(v *verdict) {

@@ -262,6 +262,31 @@ func TestSlotsThatMoveAtOnce(t *testing.T) {
 	none(t, w.run(5, nil))
 }
 
+func TestAtomicMigrationExplainsItsLoad(t *testing.T) {
+	w := cluster(3)
+	w.run(1, func(w *world) { w.victim().calls["cluster|syncslots"] = call{rate: 2} })
+	only(t, w.run(10, func(w *world) {
+		w.shards[0][0].calls["cluster|syncslots"] = call{rate: 1}
+		w.victim().write(20*w.ops, 1000)
+		w.victim().keys, w.victim().gauges["used_memory"] = 3*w.keys, 3*w.used
+	}), Resharding, "NOTE hot-shard", "NOTE bandwidth", "NOTE key-skew")
+}
+
+func TestOutputAgainstItsOwnPast(t *testing.T) {
+	t.Run("a big key among many small ones", func(t *testing.T) {
+		w := newWorld(1, hugeSize, time.Second)
+		only(t, w.run(6, func(w *world) { w.victim().read("get", 100, 1, 1e6) }), Bandwidth, "its usual, at normal ops")
+	})
+	t.Run("a cache that warms", func(t *testing.T) {
+		w := newWorld(1, hugeSize, time.Second)
+		w.run(900, func(w *world) {
+			w.victim().miss(0.95)
+			w.victim().counters["total_net_output_bytes"] /= 20
+		})
+		none(t, w.run(10, nil))
+	})
+}
+
 func TestMassExpiry(t *testing.T) {
 	w := cluster(5)
 	expired := func(w *world) {

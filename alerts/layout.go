@@ -6,11 +6,33 @@ import (
 	"github.com/shardtop/shardtop/model"
 )
 
+// syncSlotsCalls counts what the two ends of Valkey's atomic slot migrations have said to each other.
+func syncSlotsCalls(in model.Info) float64 {
+	for name, calls := range in.Calls() {
+		if name == "cluster|syncslots" {
+			return calls
+		}
+	}
+	return 0
+}
+
+// streamsSlots spots an atomic migration, which marks no slots.
+func streamsSlots(n *model.Node) bool {
+	now := syncSlotsCalls(n.Info)
+	return now > 0 && n.Before.Known() && now > syncSlotsCalls(n.Before) || n.Cluster.Num(model.ActiveMigrations) > 0
+}
+
+// takesSlots says that the shard may be the target of an atomic migration. While the keys arrive, as plain writes,
+// only the source shows that one is running.
+func (s *shard) takesSlots() bool {
+	return s.round.streaming && (syncSlotsCalls(s.Primary().Info) > 0 || streamsSlots(s.Primary()))
+}
+
 func resharding(s *shard) *finding {
 	p := s.Primary()
 	changed := s.slots != s.slotCount && s.round.wasCovered && s.round.ownedSlots == model.SlotCount
-	if s.round.Mode != model.Cluster || !changed && p.Moving == 0 && !slices.ContainsFunc(p.Commands, movesKeys) &&
-		model.OrZero(p.Cluster.Num(model.ActiveMigrations)) == 0 {
+	streams := s.round.streaming && (streamsSlots(p) || s.has(Resharding))
+	if s.round.Mode != model.Cluster || !changed && !streams && p.Moving == 0 && !slices.ContainsFunc(p.Commands, movesKeys) {
 		return nil
 	}
 	if !s.has(Resharding) {

@@ -171,6 +171,9 @@ func keySkew(s *shard) *finding {
 	held, peers := s.measures[by], s.peer(by)
 	f := s.warning(s.Primary(), s.measures[dataBytes], metric)
 	f.topics, f.follows = []model.Topic{model.TopicSlots}, []string{OutOfMemory, EvictionStorm, MemoryPressure}
+	if s.takesSlots() { // the keys arrive before their slots do
+		f.followsAny = []string{Resharding}
+	}
 	f.explainWith = func(v *verdict) {
 		unit, noun := model.Metrics[metric].Unit, " keys"
 		v.rule("keys at %s the peers' median, in all and per slot, and %s above it, for %s", skewRatio, skewKeys, holdSeconds)

@@ -113,8 +113,9 @@ func (s *shard) learn() {
 	if s != s.round.emptied {
 		s.usualKeys.learn(s.measures[keys], seconds, slow(KeySkew, troubledSeconds))
 	}
-	s.usualOut.learn(s.measures[bytesOut], seconds, slow(Bandwidth, troubledSeconds))
-	s.usualReply.learn(s.replyBytes(), seconds, slow(Bandwidth, troubledSeconds))
+	unusualReplies := max(slow(Bandwidth, troubledSeconds), slow(HitRatioDrop, troubledSeconds))
+	s.usualOut.learn(s.measures[bytesOut], seconds, unusualReplies)
+	s.usualReply.learn(s.replyBytes(), seconds, unusualReplies)
 	s.usualEvictions.learn(s.measures[evictions], seconds, slow(EvictionStorm, troubledSeconds))
 	s.usualHits.learn(s.measures[hitPercent], seconds, slow(HitRatioDrop, troubledSeconds))
 	s.usualMisses.learn(s.measures[misses], seconds, slow(HitRatioDrop, troubledSeconds))
@@ -122,13 +123,12 @@ func (s *shard) learn() {
 	s.slotCount = s.slots
 }
 
-// replyBytes is the mean size of a reply to a read. Each key of an MGET counts as one.
+// replyBytes is the mean size of a reply. Each key of an MGET counts as one.
 func (s *shard) replyBytes() float64 {
-	replies := max(model.OrZero(s.Values[model.Reads]), model.OrZero(s.lookups()))
-	if replies == 0 {
+	if s.lookups() == 0 { // writes alone say nothing of the values
 		return math.NaN()
 	}
-	return s.Values[model.OutBytes] / replies
+	return s.Values[model.OutBytes] / max(s.Values[model.Ops], model.OrZero(s.lookups()))
 }
 
 const (

@@ -14,6 +14,7 @@ type round struct {
 	limits          *[numSettings]float64
 	seconds         float64   // since the round before, or 0
 	began, previous time.Time // of the first round, and the one before
+	streaming       bool      // an atomic slot migration is running
 	wasCovered      bool
 	tracks          map[subject]*track
 	shards          []shard
@@ -74,6 +75,7 @@ func (j *Judge) newRound(m *model.Moment) *round {
 		s.slots = float64(s.Slots.Count())
 		r.ownedSlots += int(s.slots)
 		r.byName[s.Name] = s
+		r.streaming = r.streaming || m.Mode == model.Cluster && streamsSlots(s.Primary())
 		s.recall()
 		s.measure()
 	}
