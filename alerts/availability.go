@@ -138,7 +138,7 @@ func nodeStalled(s *shard) *finding {
 	}
 	f.follows = append(f.follows, BusyScript)
 	if s.round.Time.Sub(f.since).Seconds() < 2*f.hold {
-		f.follows = append(f.follows, Bandwidth) // polls queue behind the replies on a full link
+		f.follows = append(f.follows, Bandwidth, CPUSaturated) // polls queue on a full link, or behind commands
 	}
 	if s.round.seconds > s.round.Interval.Seconds()+2*shortestWindow.Seconds() {
 		f.hold = math.Inf(1) // the monitor itself was held up, and the answer may be waiting to be read

@@ -48,9 +48,11 @@ func (d *Deriver) Derive(f *Frame) *Moment {
 		d.regroup(f.Roster)
 	}
 	d.reportMoves()
+	var late *Sample
 	for i := range f.Samples {
 		if s := &f.Samples[i]; d.Tracks[s.Node] != nil {
-			d.absorb(s, f.Roster)
+			d.absorb(s, late, f.Roster)
+			late = s
 		}
 	}
 	for _, p := range f.Probes {
@@ -96,8 +98,8 @@ func (d *Deriver) event(kind EventKind, id, format string, args ...any) {
 	})
 }
 
-// absorb brings a node's track up to date with one sample.
-func (d *Deriver) absorb(s *Sample, roster *Roster) {
+// absorb brings a node's track up to date with one sample. Ahead of it in its Frame stands late, or nil.
+func (d *Deriver) absorb(s, late *Sample, roster *Roster) {
 	t := d.Tracks[s.Node]
 	if s.Fault == Silent && s.Received.Sub(s.Sent) < t.patience() && (t.Info.Known() || t.Fault != Silent) {
 		return
@@ -111,7 +113,14 @@ func (d *Deriver) absorb(s *Sample, roster *Roster) {
 	}
 
 	before := d.comparable(t, s)
-	t.Reading = read(s, before, t.elapsedSeconds(s), roster)
+	if late != nil && late.Node == s.Node && late.Fault == NoFault && before.Known() && t.Reading.Before.Known() {
+		// The rates span both samples, or whatever made the first one late would never be seen.
+		both := *s
+		both.Own = late.Own.plus(s.Own)
+		t.Reading = read(&both, t.Reading.Before, t.Reading.ElapsedSeconds+t.elapsedSeconds(s), roster)
+	} else {
+		t.Reading = read(s, before, t.elapsedSeconds(s), roster)
+	}
 	t.smoothGrowth()
 	if syncs := s.Info.Num(SyncFull) - before.Num(SyncFull); syncs > 0 {
 		d.event(FullSync, s.Node, "{} began a full sync of {}", d.addr(s.Node), Plural(int(syncs), "replica"))

@@ -4,7 +4,10 @@
 // never zero. Frames and Moments share memory between rounds and are never changed once handed on.
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Frame is what the servers said in one round. Its times are whole microseconds and never step.
 type Frame struct {
@@ -12,7 +15,7 @@ type Frame struct {
 	Interval time.Duration
 	Roster   *Roster   // shared between Frames until it changes
 	RosterAt time.Time // when the servers were last asked for the roster
-	Samples  []Sample  // in order of arrival for each node; a late one joins the next Frame
+	Samples  []Sample  // each node's together, in order of arrival; a late one joins the next Frame
 	Probes   []Probe
 	Hunt     *Hunt // only in the rounds in which it has changed
 	Marks    []Mark
@@ -64,6 +67,14 @@ type Usage struct {
 	BytesIn, BytesOut int64   // as the server sees them
 	Hits, Misses      int64
 	Connections       int64
+}
+
+func (u Usage) plus(v Usage) Usage {
+	return Usage{
+		Calls: slices.Concat(u.Calls, v.Calls), Errors: slices.Concat(u.Errors, v.Errors),
+		BytesIn: u.BytesIn + v.BytesIn, BytesOut: u.BytesOut + v.BytesOut,
+		Hits: u.Hits + v.Hits, Misses: u.Misses + v.Misses, Connections: u.Connections + v.Connections,
+	}
 }
 
 // A Tally counts one name.
