@@ -21,6 +21,7 @@ const (
 	escapedBytes    = 4  // that one byte of a request can become
 	lineBytes       = 64 // that a line has beside its command
 
+	recentWindow     = 1700 * time.Millisecond // over which INFO's instantaneous rates are taken
 	connectAndListen = 10 * time.Second
 	// A node takes at most one burst in this time for alerts, and one in the shorter time for the user.
 	alertBurstPause, userBurstPause = time.Minute, 3 * time.Second
@@ -30,6 +31,7 @@ const (
 type bursting struct {
 	last    time.Time // belongs to the collector's goroutine
 	running atomic.Bool
+	scanned atomic.Int64 // when a scan last sent something, in microseconds
 }
 
 func (c *Collector) startBurst(ctx context.Context, p *poller, r model.Request) {
@@ -63,7 +65,12 @@ type burst struct {
 
 func (b *burst) run(ctx context.Context) ([]model.HotKey, error) {
 	b.learnCommands()
-	if err := b.check(ctx); err != nil {
+	err := b.check(ctx)
+	if left := recentWindow - b.clock.now().Sub(time.UnixMicro(b.bursts.scanned.Load())); left > 0 && b.length() < model.BurstLength {
+		_ = pause(ctx, left) // the input may be that of our own scan
+		err = b.check(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	b.traffic = traffic{catalog: b.catalog, replica: b.now.Role() == model.Replica, uses: map[keyIn]*keyUse{}}
@@ -234,7 +241,7 @@ func (b *burst) weigh(ctx context.Context) {
 			replies, _ := b.send(ctx, db, requests...)
 			for i, r := range replies {
 				if r.err != nil && !passing(r.err) {
-					b.noteGrant(memoryUsage, r.err)
+					b.noteGrant(refusedVerb(memoryUsage, r.err), r.err)
 					return
 				} else if r.err == nil {
 					page[i].size = float64(integer(r.ValkeyMessage))

@@ -45,23 +45,13 @@ func (s *shardScan) ask(l *lane, db int, keys []sighting, wanted func(*sighting)
 		switch r := &replies[i]; {
 		case r.err == nil:
 			got(about[i], requests[i].verb, r)
-		case requests[i].verb == randomField && strings.Contains(strings.ToLower(r.err.Error()), "no-touch"):
-			s.refused(noTouch, "", r.err)
-		case errorCode(r.err) == "MOVED" && l.readOnlyRefusal() != nil:
-			s.refused(readOnly, "", l.readOnlyRefusal())
 		case passing(r.err) && errorCode(r.err) != "MOVED" && errorCode(r.err) != "ASK" && err == nil:
 			err = r.err
 		default:
-			s.refused(requests[i].verb, about[i].Key, r.err)
+			s.refused(refusedVerb(requests[i].verb, r.err), about[i].Key, r.err)
 		}
 	}
 	return err
-}
-
-func (l *lane) readOnlyRefusal() error {
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	return l.refusals[readOnly]
 }
 
 func (s *shardScan) size(w *walk, keys []sighting) error {
@@ -137,7 +127,7 @@ func (s *shardScan) inspect(w *walk, keys []sighting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, k := range keys {
-		if !k.gone {
+		if !k.gone && s.ctx.Err() == nil {
 			s.census.Inspect(k.stratum, k.BigKey, k.weight, s.options.IdleSeconds)
 		}
 	}

@@ -1,7 +1,9 @@
 package collect
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,15 +14,16 @@ import (
 
 // A lane sends small pipelines on a node's one connection, between its polls, within a budget of its time.
 //
-// What a pipeline has cost is its round trip less the shortest that was seen. That includes the wait behind other
-// clients, so a node that is short of time gets less.
+// What a pipeline has cost is its round trip less the shortest that was seen. Beyond twice what the cheapest of its
+// kind took, the time is put down to the network or to other clients.
 type lane struct {
 	*poller
-	node   string  // Member.ID
+	scans  bool
 	budget float64 // from 0 to 1
 
 	info      model.Info // of its last poll
 	shortest  time.Duration
+	cheapest  [numVerbs]time.Duration // for each command
 	notBefore time.Time
 
 	gauged   model.Info    // when its load was last measured
@@ -31,8 +34,8 @@ type lane struct {
 const (
 	// Above busyPercent of its engine, not counting the scan, a node gives only a fraction of the budget.
 	busyPercent, busyFraction = 70, 0.2
-	leastCost                 = time.Microsecond      // of a command, however short the round trip
-	mostCost                  = 50 * time.Millisecond // of a pipeline: a longer wait is another client's doing
+	// The least that a command and a pipeline are taken to cost, however short the round trip, and the most.
+	commandCost, pipelineCost, mostCost = time.Microsecond, 20 * time.Microsecond, 20 * time.Millisecond
 	// maxPipeline stays below the length for which the client library would want a second connection.
 	maxPipeline = 1000
 )
@@ -44,6 +47,9 @@ func (l *lane) send(ctx context.Context, db int, requests ...request) ([]reply, 
 		if err := pause(ctx, time.Until(l.notBefore)); err != nil {
 			return nil, err
 		}
+		if err := l.giveWay(ctx); err != nil {
+			return nil, err
+		}
 		more, err := l.sendNow(db, chunk)
 		if err != nil {
 			return nil, err
@@ -53,6 +59,17 @@ func (l *lane) send(ctx context.Context, db int, requests ...request) ([]reply, 
 		replies = append(replies, more...)
 	}
 	return replies, nil
+}
+
+// giveWay holds a scan up during a burst, which would otherwise see little else.
+func (l *lane) giveWay(ctx context.Context) error {
+	for l.scans && l.bursts.running.Load() && ctx.Err() == nil {
+		_ = pause(ctx, 20*time.Millisecond)
+	}
+	if l.scans {
+		l.bursts.scanned.Store(l.clock.now().UnixMicro())
+	}
+	return ctx.Err()
 }
 
 func pause(ctx context.Context, d time.Duration) error {
@@ -74,24 +91,18 @@ func (l *lane) sendNow(db int, requests []request) ([]reply, error) {
 		return nil, errNotConnected
 	}
 	l.gauge()
-	if l.clustered && l.info.Role() == model.Replica && l.readOnly != l.link {
-		l.readOnly = l.link
-		l.do(readOnly.with())
-	}
+	err := l.prepare(db, requests[0].verb)
 	if db != 0 {
-		if err := l.do(selectDB.with(strconv.Itoa(db)))[0].err; err != nil {
-			return slices.Repeat([]reply{{err: err}}, len(requests)), nil
-		}
 		defer l.do(selectDB.with("0"))
 	}
-	if requests[0].verb == randomField { // the one command here that would count as a use of its key
-		if err := l.do(noTouch.with("ON"))[0].err; err != nil {
-			return slices.Repeat([]reply{{err: err}}, len(requests)), nil
-		}
+	if l.link == nil {
+		return nil, errNotConnected
+	} else if err != nil {
+		return slices.Repeat([]reply{{err: err}}, len(requests)), nil
 	}
 	began := time.Now()
 	replies := l.do(requests...)
-	l.pay(time.Since(began), len(requests))
+	l.pay(time.Since(began), requests)
 	if l.link == nil {
 		return nil, errNotConnected
 	}
@@ -101,11 +112,60 @@ func (l *lane) sendNow(db int, requests []request) ([]reply, error) {
 	return replies, nil
 }
 
-func (l *lane) pay(took time.Duration, commands int) {
+// An unprepared request was not sent, since the command that it needs first was refused.
+type unprepared struct {
+	error
+	verb verb
+}
+
+// refusedVerb returns the command that an error reply to v is about.
+func refusedVerb(v verb, err error) verb {
+	if e, ok := errors.AsType[unprepared](err); ok {
+		return e.verb
+	}
+	return v
+}
+
+// prepare sets the connection up for a verb.
+func (l *lane) prepare(db int, v verb) error {
+	var first []request
+	if db != 0 {
+		first = append(first, selectDB.with(strconv.Itoa(db)))
+	}
+	if l.clustered && l.info.Role() == model.Replica && v.namesKey() {
+		first = append(first, readOnly.with())
+	}
+	if v == randomField { // the one command here that would count as a use of its key
+		first = append(first, noTouch.with("ON"))
+	}
+	for i, r := range l.do(first...) {
+		if r.err != nil {
+			return unprepared{r.err, first[i].verb}
+		}
+	}
+	return nil
+}
+
+func (v verb) namesKey() bool { return v == memoryUsage || v.looksUp() }
+
+// looksUp reports whether a verb counts as a hit or a miss.
+func (v verb) looksUp() bool {
+	return v == keyType || v == keyTTL || v == idleTime || v == frequency || v == randomField || v == fieldTTL
+}
+
+func (l *lane) pay(took time.Duration, requests []request) {
 	if l.shortest == 0 || took < l.shortest {
 		l.shortest = took
 	}
-	cost, budget := min(took-l.shortest, mostCost)+time.Duration(commands)*leastCost, l.budget
+	v, units := requests[0].verb, time.Duration(len(requests))
+	if v == scan {
+		keys, _ := strconv.Atoi(requests[0].args[2])
+		units = time.Duration(keys / 2)
+	}
+	took -= l.shortest
+	best := cmp.Or(l.cheapest[v]+l.cheapest[v]/16, time.Hour) // it fades, in case the keys have become costlier
+	l.cheapest[v] = max(commandCost, min(best, took/units))
+	cost, budget := pipelineCost+max(units*commandCost, min(took, 2*units*l.cheapest[v], mostCost)), l.budget
 	if l.yielding {
 		budget *= busyFraction
 	}
@@ -127,16 +187,12 @@ func (l *lane) gauge() {
 
 // bookLookup counts what a command has added to the node's hits and misses, so that the model can take it out.
 func (s *session) bookLookup(v verb, r *reply) {
-	switch v {
-	case keyType, keyTTL, idleTime, frequency, randomField, fieldTTL:
-		if r.err != nil && !strings.Contains(r.err.Error(), "policy") && errorCode(r.err) != "WRONGTYPE" {
-			return // refused before the lookup
-		} else if r.err == nil && (r.IsNil() || v == keyType && str(r.ValkeyMessage) == "none" || v == keyTTL && integer(r.ValkeyMessage) == -2) {
-			s.spent.misses++
-		} else {
-			s.spent.hits++
-		}
+	switch {
+	case !v.looksUp(), r.err != nil && !strings.Contains(r.err.Error(), "policy") && errorCode(r.err) != "WRONGTYPE": // refused before the lookup
+	case r.err == nil && (r.IsNil() || v == keyType && str(r.ValkeyMessage) == "none" || v == keyTTL && integer(r.ValkeyMessage) == -2):
+		s.spent.misses++
 	default:
+		s.spent.hits++
 	}
 }
 

@@ -34,7 +34,6 @@ type poller struct {
 	probing probing
 
 	lastInfo model.Info
-	readOnly *link // on which READONLY has been sent
 	bursts   bursting
 }
 

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/shardtop/shardtop/model"
@@ -20,11 +19,13 @@ type shardScan struct {
 	model.Scan
 	stepped time.Time
 
-	walker  *lane   // a replica if there is one
-	readers []*lane // the nodes on which clients' reads land, which alone know how long a key has been unused
-	runID   string
-	walks   []*walk
-	denied  map[string]bool // patterns that the ACL closes
+	walker    *lane   // a replica if there is one
+	readers   []*lane // the nodes on which clients' reads land, which alone know how long a key has been unused
+	primary   *lane
+	primaryID string
+	runID     string
+	walks     []*walk
+	denied    map[string]bool // patterns that the ACL closes
 }
 
 // A walk is the scan of one database.
@@ -41,8 +42,11 @@ const firstPage, usualPage, widePage = 10, 250, 900
 
 // enlist gives a node its part. The primary comes first.
 func (s *shardScan) enlist(id string, p *peer) {
-	l := &lane{poller: p.poller, node: id, budget: s.options.BudgetPercent / 100, info: p.info}
+	l := &lane{poller: p.poller, scans: true, budget: s.options.BudgetPercent / 100, info: p.info}
 	primary := p.info.Role() != model.Replica
+	if primary {
+		s.primary, s.primaryID = l, id
+	}
 	if primary || servesReads(p.info) {
 		s.readers = append(s.readers, l)
 	}
@@ -50,20 +54,30 @@ func (s *shardScan) enlist(id string, p *peer) {
 		s.Policy, s.MemoryBytes, s.Clustered = p.info.Text(model.MaxMemoryPolicy), p.info.Num(model.UsedMemory), p.info.Mode() == model.Cluster
 	}
 	if s.walker == nil || inStep(p.info) && !inStep(s.walker.info) {
-		s.walker, s.Node, s.runID, s.walks = l, id, p.info.Text(model.RunID), nil
-		s.recount()
+		s.walkOn(l, id)
 	}
+}
+
+func (s *shardScan) walkOn(l *lane, id string) {
+	s.walker, s.Node, s.runID, s.walks = l, id, l.info.Text(model.RunID), nil
+	if s.recount(); len(s.walks) == 0 { // INFO may hide its keyspace section
+		s.walk(0)
+	}
+}
+
+func (s *shardScan) walk(db int) *walk {
+	if i := slices.IndexFunc(s.walks, func(w *walk) bool { return w.DB == db }); i >= 0 {
+		return s.walks[i]
+	}
+	w := &walk{Stratum: model.Stratum{Node: s.Node, DB: db, KeyOverhead: keyOverhead(s.walker.info)}, cursor: "0", checked: map[string]bool{}}
+	s.walks = append(s.walks, w)
+	return w
 }
 
 // recount follows the number of keys in each database.
 func (s *shardScan) recount() {
 	for db := range s.walker.info.Databases() {
-		i := slices.IndexFunc(s.walks, func(w *walk) bool { return w.DB == db.Index })
-		if i < 0 {
-			stratum := model.Stratum{Node: s.Node, DB: db.Index, KeyOverhead: keyOverhead(s.walker.info)}
-			i, s.walks = len(s.walks), append(s.walks, &walk{Stratum: stratum, cursor: "0", checked: map[string]bool{}})
-		}
-		w := s.walks[i]
+		w := s.walk(db.Index)
 		w.Keys, w.fieldsExpire = model.OrZero(db.Keys), db.FieldsExpire
 		for _, pile := range w.piles {
 			w.Keys = max(0, w.Keys-pile.Keys)
@@ -122,11 +136,7 @@ func (s *shardScan) run() {
 
 func (s *shardScan) walkAll() error {
 	const maxTries, retryPause = 5, time.Second
-	if len(s.walks) == 0 { // INFO may hide its keyspace section
-		s.mu.Lock()
-		s.walks = []*walk{{Stratum: model.Stratum{Node: s.Node}, cursor: "0", checked: map[string]bool{}}}
-		s.mu.Unlock()
-	}
+	s.checkReplica()
 	for tries, w := 0, s.next(); w != nil; w = s.next() {
 		switch err := s.step(w); {
 		case err == nil:
@@ -140,6 +150,19 @@ func (s *shardScan) walkAll() error {
 		}
 	}
 	return nil
+}
+
+// checkReplica moves the scan to the primary if a cluster's replica may not be read.
+func (s *shardScan) checkReplica() {
+	if s.walker == s.primary || s.primary == nil || !s.Clustered {
+		return
+	}
+	if replies, err := s.walker.send(s.ctx, 0, readOnly.with()); err == nil && replies[0].err != nil {
+		s.refused(readOnly, "", replies[0].err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.walkOn(s.primary, s.primaryID)
+	}
 }
 
 // step takes in one page of keys.
@@ -156,7 +179,7 @@ func (s *shardScan) step(w *walk) error {
 	} else if s.walker.info.Text(model.RunID) != s.runID {
 		return errors.New("the node restarted")
 	} else if err := replies[0].err; err != nil {
-		if w.DB != 0 && strings.Contains(strings.ToLower(err.Error()), "select") {
+		if refusedVerb(scan, err) == selectDB && !passing(err) {
 			return s.skip(w, err)
 		}
 		s.noteGrant(scan, err)
@@ -167,6 +190,11 @@ func (s *shardScan) step(w *walk) error {
 		return fmt.Errorf("%w to SCAN", errGarbled)
 	}
 	keys, _ := page[1].AsStrSlice()
+	if s.Clustered {
+		if err := s.findPiles(w, keys, first); err != nil {
+			return err
+		}
+	}
 	if err := s.take(w, keys, nil); err != nil {
 		return err
 	}
@@ -178,9 +206,6 @@ func (s *shardScan) step(w *walk) error {
 	}
 	s.recount()
 	s.mu.Unlock()
-	if s.Clustered && !w.Done {
-		return s.findPiles(w, keys, first)
-	}
 	return nil
 }
 
@@ -227,83 +252,6 @@ func (s *shardScan) refused(v verb, key string, err error) {
 func (s *shardScan) closed(key string) bool {
 	const maxDenied = 32
 	return len(s.denied) > maxDenied || len(s.denied) > 0 && s.denied[model.FoldKey(key)]
-}
-
-// A pile is a hash tag with at least so many keys, and this share of its database.
-const pileKeys, pileShare = 1000, 0.02
-
-// findPiles looks into the fullest slots at the start, and later into that of any tag that fills part of a page.
-func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
-	const leastInPage, maxChecked = 5, 256
-	var slots []int
-	if first {
-		replies, err := s.walker.send(s.ctx, w.DB, slotStats.with("ORDERBY", "key-count", "LIMIT", strconv.Itoa(keptSlots)))
-		if err != nil {
-			return err
-		}
-		totals, _ := parseSlotStats(replies[0].ValkeyMessage)
-		for slot := range totals {
-			slots = append(slots, slot)
-		}
-	}
-	if tag, n := commonestTag(page); n >= leastInPage && !w.checked[tag] && len(w.checked) < maxChecked {
-		w.checked[tag] = true
-		replies, err := s.walker.send(s.ctx, w.DB, keySlot.with(tag))
-		if err != nil || replies[0].err != nil {
-			return err
-		}
-		slots = append(slots, int(integer(replies[0].ValkeyMessage)))
-	}
-	for _, slot := range slots {
-		if err := s.openPile(w, strconv.Itoa(slot)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func commonestTag(keys []string) (tag string, count int) {
-	counts := map[string]int{}
-	for _, key := range keys {
-		if t := model.HashTag(key); t != "" {
-			if counts[t]++; counts[t] > count {
-				tag, count = t, counts[t]
-			}
-		}
-	}
-	return tag, count
-}
-
-// openPile gives the tag that fills a slot a stratum of its own, and a first sample.
-func (s *shardScan) openPile(w *walk, slot string) error {
-	const previewKeys = "200"
-	replies, err := s.walker.send(s.ctx, w.DB, countKeysInSlot.with(slot), keysInSlot.with(slot, previewKeys))
-	if err != nil {
-		return err
-	}
-	sample, _ := replies[1].AsStrSlice()
-	tag, n := commonestTag(sample)
-	keys := math.Round(float64(integer(replies[0].ValkeyMessage)) * float64(n) / float64(max(1, len(sample))))
-	if _, all := w.progress(); keys < max(pileKeys, pileShare*all) || w.stratum(tag) != &w.Stratum {
-		return nil
-	}
-	pile := &model.Stratum{Node: w.Node, DB: w.DB, KeyOverhead: w.KeyOverhead, Keys: keys, Tag: tag}
-	preview := *pile
-	pile.Preview, preview.PreviewOf = &preview, pile
-	s.mu.Lock()
-	w.piles, w.checked[tag] = append(w.piles, pile), true
-	s.recount()
-	s.mu.Unlock()
-	return s.take(w, slices.DeleteFunc(sample, func(key string) bool { return model.HashTag(key) != tag }), &preview)
-}
-
-func (w *walk) stratum(key string) *model.Stratum {
-	for _, pile := range w.piles {
-		if pile.Tag == model.HashTag(key) {
-			return pile
-		}
-	}
-	return &w.Stratum
 }
 
 // take sizes and counts keys, in their own strata unless one is given, and inspects those that the census picks.

@@ -60,8 +60,8 @@ func (t *traffic) add(line []byte) {
 	}
 	name := strings.ToLower(words[0])
 	class := model.ClassOf(name)
-	if name == "memory" || name == "object" || slices.Contains(verbStats[:], name) || t.replica && class.Is(model.Write|model.Relayed) {
-		return // what a hunt may be sending meanwhile, or replication
+	if name == "info" || name == "cluster" || t.replica && class.Is(model.Write|model.Relayed) {
+		return // polls, or replication
 	}
 	t.commands++
 	if class.Is(model.Wrapper) { // what it runs has lines of its own

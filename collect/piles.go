@@ -1,0 +1,86 @@
+package collect
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/shardtop/shardtop/model"
+)
+
+// A pile is a hash tag with at least so many keys, and this share of its database.
+const pileKeys, pileShare = 1000, 0.02
+
+// findPiles looks into the fullest slots at the start, and later into that of any tag that fills part of a page.
+func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
+	const leastInPage, maxChecked = 5, 256
+	var slots []int
+	if first {
+		replies, err := s.walker.send(s.ctx, w.DB, slotStats.with("ORDERBY", "key-count", "LIMIT", strconv.Itoa(keptSlots)))
+		if err != nil {
+			return err
+		}
+		totals, _ := parseSlotStats(replies[0].ValkeyMessage)
+		for slot := range totals {
+			slots = append(slots, slot)
+		}
+	}
+	if tag, n := commonestTag(page); n >= leastInPage && !w.checked[tag] && len(w.checked) < maxChecked {
+		w.checked[tag] = true
+		replies, err := s.walker.send(s.ctx, w.DB, keySlot.with(tag))
+		if err != nil || replies[0].err != nil {
+			return err
+		}
+		slots = append(slots, int(integer(replies[0].ValkeyMessage)))
+	}
+	for _, slot := range slots {
+		if err := s.openPile(w, strconv.Itoa(slot)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func commonestTag(keys []string) (tag string, count int) {
+	counts := map[string]int{}
+	for _, key := range keys {
+		if t := model.HashTag(key); t != "" {
+			if counts[t]++; counts[t] > count {
+				tag, count = t, counts[t]
+			}
+		}
+	}
+	return tag, count
+}
+
+// openPile gives the tag that fills a slot a stratum of its own, and a first sample.
+func (s *shardScan) openPile(w *walk, slot string) error {
+	const previewKeys = "200"
+	replies, err := s.walker.send(s.ctx, w.DB, countKeysInSlot.with(slot), keysInSlot.with(slot, previewKeys))
+	if err != nil {
+		return err
+	}
+	sample, _ := replies[1].AsStrSlice()
+	tag, n := commonestTag(sample)
+	keys := math.Round(float64(integer(replies[0].ValkeyMessage)) * float64(n) / float64(max(1, len(sample))))
+	if _, all := w.progress(); keys < max(pileKeys, pileShare*all) || w.stratum(tag) != &w.Stratum {
+		return nil
+	}
+	pile := &model.Stratum{Node: w.Node, DB: w.DB, KeyOverhead: w.KeyOverhead, Keys: keys, Tag: tag}
+	preview := *pile
+	pile.Preview, preview.PreviewOf = &preview, pile
+	s.mu.Lock()
+	w.piles, w.checked[tag] = append(w.piles, pile), true
+	s.recount()
+	s.mu.Unlock()
+	return s.take(w, slices.DeleteFunc(sample, func(key string) bool { return model.HashTag(key) != tag }), &preview)
+}
+
+func (w *walk) stratum(key string) *model.Stratum {
+	for _, pile := range w.piles {
+		if pile.Tag == model.HashTag(key) {
+			return pile
+		}
+	}
+	return &w.Stratum
+}
