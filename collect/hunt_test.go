@@ -98,7 +98,7 @@ func TestScanWalksEveryDatabaseOfAReplicaAndLeavesNoTrace(t *testing.T) {
 			}
 		}
 	}
-	if idle := labtest.Do(t, primary, "OBJECT", "IDLETIME", "cold:1"); len(idle) < 6 || labtest.Info(t, primary)["cmdstat_scan.calls"] != "" {
+	if idle := labtest.Do(t, primary, "OBJECT", "IDLETIME", "cold:1"); len(idle) < 6 || labtest.Info(t, primary).Number("cmdstat_scan.calls") > 0 {
 		t.Errorf("the primary was scanned, or its key touched: idle for %s", idle)
 	}
 }

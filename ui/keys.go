@@ -157,7 +157,11 @@ func (s *keysScreen) confirm(p *page) bool {
 		s.confirming, s.sampled, s.sampling = "", n.ID, p.m.Time
 		p.order("Sampling the traffic of "+shard.Name+".", model.Request{Node: n.ID, Topic: model.TopicTrafficNow})
 	})
-	p.bind("n esc", "cancel", "Go back without it", func() { s.confirming = "" })
+	others := "n esc tab shift+tab K" // the question must not lie in wait behind another screen
+	for _, t := range p.tabs {
+		others += " " + t.key
+	}
+	p.bind(others, "cancel", "Go back without it", func() { s.confirming = "" })
 	return true
 }
 
