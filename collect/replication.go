@@ -157,6 +157,10 @@ func (f *replicationFinder) followDown(n *network, p *peer, found []*peer) (repl
 			open = append(open, l.Addr)
 		}
 	}
+	if len(open) == 0 {
+		delete(f.covered, p)
+		return replicas
+	}
 	var ports []string // of the attached replicas that no link leads to
 	for _, o := range found {
 		if f.upstream[o] == p && o.answering() && o.info.Text(model.MasterLinkStatus) == "up" && !slices.Contains(replicas, o) {
