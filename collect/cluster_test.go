@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -94,4 +95,33 @@ func TestAddressThatLeadsToAnotherMember(t *testing.T) {
 		balancer.Point(other)
 	}
 	checkAttribution(t, w, l, runIDs(t, l))
+}
+
+func TestNodeThatIsLoadingAtTheStartLeadsToItsCluster(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{"key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}})
+	shard := l.Shards[0]
+	for i := range 200 {
+		labtest.Do(t, shard.Primary, "SET", shard.Key(strconv.Itoa(i)), strings.Repeat("x", 1024))
+	}
+	labtest.Do(t, shard.Primary, "SAVE")
+	if err := shard.Primary.Restart(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if m := watchAt(t, l.Addr()).allUp(2); m.Mode != model.Cluster {
+		t.Errorf("the mode is %s", m.Mode)
+	}
+}
+
+// From outside Kubernetes a pod's name does not resolve, and its IP changes.
+func TestUnresolvedNameIsFollowedToANewIP(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{"bind 127.0.0.1 127.0.0.4"}})
+	announce(t, l, ownName)
+	pod := l.Shards[1].Primary
+	var names lab.Names
+	w := startWatch(t, Options{Seeds: []string{l.Addr()}, Resolver: names.Resolver(), Map: map[string]string{pod.Addr: closedAddr(pod)}})
+	w.state(hostAt(ownName(pod), pod), model.StateUnreachable)
+	labtest.Do(t, pod, "CONFIG", "SET", "cluster-announce-ip", "127.0.0.4")
+	w.allUp(2)
 }

@@ -84,9 +84,14 @@ func TestProxy(t *testing.T) {
 	for _, n := range l.Nodes() {
 		n.Proxy.Cut()
 	}
-	socks := must(l.SOCKS())
+	socks := must(l.SOCKS("proxy-pw"))
 	var names lab.Names // only the proxy knows the name
-	o := Options{Seeds: []string{hostAt("inner.test", l.Shards[0].Primary)}, Proxy: &url.URL{Scheme: "socks5", Host: socks.Addr}, Resolver: names.Resolver()}
+	o := Options{Seeds: []string{hostAt("inner.test", l.Shards[0].Primary)}, Resolver: names.Resolver()}
+	o.Proxy = &url.URL{Scheme: "socks5", Host: must(l.SOCKS("")).Addr}
+	startWatch(t, o).allUp(2)
+	o.Proxy = &url.URL{Scheme: "socks5", Host: socks.Addr, User: url.UserPassword("me", "wrong")}
+	startFails(t, o, "proxy that fails", "authentication")
+	o.Proxy = &url.URL{Scheme: "socks5", Host: socks.Addr, User: url.UserPassword("me", "proxy-pw")}
 	w := startWatch(t, o)
 	w.allUp(2)
 	wrongPort := o

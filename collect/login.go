@@ -49,8 +49,8 @@ func (d *dialer) reread() {
 	defer d.rotation.mu.Unlock()
 	const kept = 8
 	if password, err := d.Reread(); err == nil {
-		others := slices.DeleteFunc(d.rotation.passwords, func(p string) bool { return p == password })
-		d.rotation.passwords = append(others[max(0, len(others)-kept):], password)
+		all := append(slices.DeleteFunc(d.rotation.passwords, func(p string) bool { return p == password }), password)
+		d.rotation.passwords = all[max(0, len(all)-kept):]
 	}
 }
 

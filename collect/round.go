@@ -53,13 +53,15 @@ func (c *Collector) round(ctx context.Context) (*model.Frame, error) {
 func (c *Collector) patience(first bool) time.Duration {
 	var took []float64
 	for _, p := range c.peers {
-		if p.answering() {
+		if p.answering() && first {
+			took = append(took, float64(p.answeredAt.Sub(p.askedAt))) // with connecting, TLS and logging in
+		} else if p.answering() {
 			took = append(took, float64(p.took))
 		}
 	}
 	usual := time.Duration(model.OrZero(model.LowerMedian(took)))
 	if first {
-		return max(100*time.Millisecond, 8*usual) // connecting takes several round trips
+		return max(100*time.Millisecond, 3*usual)
 	}
 	return max(min(max(c.interval/10, 100*time.Millisecond), 2*time.Second), 2*usual)
 }

@@ -108,8 +108,12 @@ func (d *dialer) diagnoseTLS(err error) (failure, bool) {
 		return errPlainPort, true
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		if name, ok := errors.AsType[x509.HostnameError](e.Err); ok && len(name.Certificate.DNSNames)+len(name.Certificate.IPAddresses) > 0 {
-			return denied("has a certificate for another name", e.Err.Error()+"; connect by a name in it, or give one with --sni")
+		if wrong, ok := errors.AsType[x509.HostnameError](e.Err); ok && len(wrong.Certificate.DNSNames)+len(wrong.Certificate.IPAddresses) > 0 {
+			names := slices.Clone(wrong.Certificate.DNSNames)
+			for _, ip := range wrong.Certificate.IPAddresses {
+				names = append(names, ip.String())
+			}
+			return denied("has a certificate for another name", "it is for "+strings.Join(names[:min(len(names), 3)], ", ")+"; connect by that, or give it with --sni")
 		}
 		if _, ok := errors.AsType[x509.UnknownAuthorityError](e.Err); ok {
 			return denied("has a certificate from an unknown authority", "give that authority's certificate with --cacert")

@@ -76,7 +76,7 @@ func TestBareIPsAreVerifiedUnderTheGivenName(t *testing.T) {
 	startWatch(t, o).allUp(4)
 
 	o.Seeds = []string{l.Addr()}
-	startFails(t, o, "another name", "--sni")
+	startFails(t, o, "another name", "for seed.cache.test", "--sni")
 	o.TLS = trusting(certs.Authority)
 	o.TLS.ServerName = "seed.cache.test"
 	startWatch(t, o).allUp(4)

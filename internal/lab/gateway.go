@@ -30,11 +30,12 @@ func (l *Lab) Forward(listen string, to *Node) (*Gateway, error) {
 	})
 }
 
-// SOCKS starts a proxy that wants no password. It takes any host to be the lab's, and finds the node by its port.
-func (l *Lab) SOCKS() (*Gateway, error) {
+// SOCKS starts a proxy that wants a password, of any user, unless that is empty. It takes any host to be the lab's, and
+// finds the node by its port.
+func (l *Lab) SOCKS(password string) (*Gateway, error) {
 	return l.startGateway(address(0), nil, func(_ *Gateway, client net.Conn) *Node {
 		const succeeded, refused = 0, 5
-		port, code := socksRequest(client), byte(refused)
+		port, code := socksRequest(client, password), byte(refused)
 		var target *Node
 		for _, n := range l.Nodes() {
 			if n.Port == port {
@@ -47,14 +48,24 @@ func (l *Lab) SOCKS() (*Gateway, error) {
 }
 
 // socksRequest returns the port that a client asks for, or 0.
-func socksRequest(client net.Conn) int {
+func socksRequest(client net.Conn, password string) int {
 	read := func(n byte) []byte {
 		b := make([]byte, n)
 		_, _ = io.ReadFull(client, b) // zeros lead to no node
 		return b
 	}
 	read(read(2)[1])
-	_, _ = client.Write([]byte{5, 0})
+	if password == "" {
+		_, _ = client.Write([]byte{5, 0})
+	} else {
+		_, _ = client.Write([]byte{5, 2})
+		read(read(2)[1]) // the user
+		if string(read(read(1)[0])) != password {
+			_, _ = client.Write([]byte{1, 1})
+			return 0
+		}
+		_, _ = client.Write([]byte{1, 0})
+	}
 	switch read(4)[3] {
 	case 1:
 		read(net.IPv4len)
