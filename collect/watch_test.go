@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"flag"
 	"slices"
 	"sync"
 	"testing"
@@ -12,7 +13,13 @@ import (
 	"github.com/shardtop/shardtop/model"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait for rounds, so more of them fit than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // A watch runs a collector for a test, and derives a Moment from each Frame.
 type watch struct {
