@@ -23,6 +23,9 @@ func (p *page) bindZoom() string {
 	if window := windows[p.window]; window != wholeRun {
 		name = "last " + strings.TrimSuffix(strings.Replace(window.String(), "m0s", "m", 1), "0m")
 	}
+	if p.window == 0 && p.to.Sub(p.from) < windows[0] {
+		name = "so far"
+	}
 	p.bindPair("z", "Z", "zoom", "Show a longer or a shorter stretch of time", func(direction int) {
 		p.window = cycle(p.window, -direction, len(windows))
 	})
@@ -233,17 +236,23 @@ func (p *page) timeAxis(pl plot) text {
 			break
 		}
 	}
+	pointer := column(p.m.Time)
+	if p.following || pointer >= columns-1 {
+		pointer = -1
+	}
 	free := 0
 	for t := pl.from.Truncate(every).Add(every); t.Before(pl.to); t = t.Add(every) {
-		at, label := min(column(t), columns-1), []rune(t.In(p.zone).Format(layout))
-		if axis[at] = '┬'; at+1+len(label) <= columns {
-			free = at + 1 + copy(axis[at+1:], label)
-		} else if at-len(label) > free {
-			copy(axis[at-len(label):], label)
+		tick, label := min(column(t), columns-1), []rune(t.In(p.zone).Format(layout))
+		axis[tick] = '┬'
+		for _, at := range []int{tick + 1, tick - len(label)} {
+			if end := at + len(label); at > free && end <= columns && (pointer < at || pointer >= end) {
+				free = at + copy(axis[at:], label)
+				break
+			}
 		}
 	}
-	if at := column(p.m.Time); !p.following && at >= 0 && at < columns-1 {
-		return cat(faint.of(string(axis[:at])), (accent | bold).of("▲"), faint.of(string(axis[at+1:])))
+	if pointer >= 0 {
+		return cat(faint.of(string(axis[:pointer])), (accent | bold).of("▲"), faint.of(string(axis[pointer+1:])))
 	}
 	return faint.of(string(axis))
 }

@@ -163,7 +163,10 @@ func (o *overview) drawBelow(p *page) {
 func (p *page) blindSpots() []text {
 	var refused []string
 	for _, spot := range p.m.BlindSpots() {
-		refused = append(refused, spot.Command)
+		// Few servers have HOTKEYS, and an alert that misses it says so itself.
+		if !strings.HasPrefix(spot.Command, "HOTKEYS") {
+			refused = append(refused, spot.Command)
+		}
 	}
 	if len(refused) == 0 {
 		return nil

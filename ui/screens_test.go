@@ -186,6 +186,12 @@ func TestChartsCompareWithTheOtherShards(t *testing.T) {
 	wantShown(t, d.keys("down"), "··peers 181 Mbit/s")
 }
 
+func TestShardScreenScrollsToEveryChart(t *testing.T) {
+	d := drive(incident(5).live(), Options{}, 80, 24).keys("enter")
+	wantShown(t, d.keys("end"), "S4 Expirations")
+	wantShown(t, d.keys("home"), "S4 sends 181 Mbit/s", "S4 Network out")
+}
+
 func TestCopy(t *testing.T) {
 	d := drive(incident(5).live(), Options{}, 80, 24).keys("y")
 	for _, want := range []string{"WARN S4 sends 181 Mbit/s", "cause: key activity:1", "valkey-cli -h 10.0.0.14 -p 6379 MEMORY USAGE activity:1"} {

@@ -42,7 +42,11 @@ func (s *shardScreen) draw(p *page) {
 		lines, activity = append(lines, activity...), nil
 	}
 	for band := range slices.Chunk(p.telling(shard), across) {
-		lines = slices.Concat(lines, p.chartRow(shard, band, window, clamp(height, lowest, tallest)), activity)
+		charts := make([]text, clamp(height, lowest, tallest))
+		if len(lines) < max(s.top, 0)+p.room() { // else it lies below the page, and only its height matters
+			charts = p.chartRow(shard, band, window, len(charts))
+		}
+		lines = slices.Concat(lines, charts, activity)
 		activity, window = nil, ""
 	}
 	s.show(p, lines)

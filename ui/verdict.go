@@ -53,6 +53,7 @@ func details(a *model.Alert) []detail {
 
 // alertLines tells an alert to some depth, with a remark such as its age at the end of the first line.
 func (p *page) alertLines(a *model.Alert, remark string, d depth) []text {
+	remark = "[" + remark + "]" // else it reads as the end of the sentence
 	lines := hang(cat(badge(a.Severity), gap(1)), bold, p.say(a.Summary), p.width-len(remark)-2)
 	if d == oneLine || len(lines) == 0 {
 		lines = []text{cat(badge(a.Severity), gap(1), bold.of(p.say(a.Summary)))}
