@@ -71,12 +71,18 @@ func (s *Shard) Busiest() *Node {
 
 // HotKeys gathers what every source has shown of some shards, hottest first. Each key has its best source.
 func (m *Moment) HotKeys(shards []Shard, log []Logged) []Heat {
+	replies := map[string][]*Logged{} // by address, so that the log is read once and not once a node
+	for i := range log {
+		if e := &log[i]; e.Kind == LargeReply {
+			replies[e.Addr] = append(replies[e.Addr], e)
+		}
+	}
 	var all []Heat
 	for _, s := range shards {
 		var found []Heat
 		for i := range s.Nodes {
 			n := &s.Nodes[i]
-			for _, h := range slices.Concat(probedHeat(n), slotHeat(n), loggedHeat(n, log)) {
+			for _, h := range slices.Concat(probedHeat(n), slotHeat(n), loggedHeat(n, replies[n.Addr])) {
 				h.Site = Site{Node: n.ID, Shard: s.Name, Addr: n.Addr}
 				found = append(found, h)
 			}
@@ -142,12 +148,12 @@ func slotHeat(n *Node) (found []Heat) {
 }
 
 // loggedHeat finds the keys with several large replies in the last minute.
-func loggedHeat(n *Node, log []Logged) (found []Heat) {
+func loggedHeat(n *Node, replies []*Logged) (found []Heat) {
 	const recentSeconds, leastEntries, kept = 60, 3, 5
 	now := n.Info.Num(ServerTimeMicros) / 1e6
 	entries := map[string]int{}
-	for _, e := range slices.Backward(log) {
-		if e.Kind != LargeReply || e.Addr != n.Addr || now-float64(e.Time.Unix()) > recentSeconds || len(e.Keys()) == 0 {
+	for _, e := range slices.Backward(replies) {
+		if now-float64(e.Time.Unix()) > recentSeconds || len(e.Keys()) == 0 {
 			continue
 		}
 		key := e.Keys()[0]
