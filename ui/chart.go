@@ -227,10 +227,12 @@ func (p *page) timeAxis(pl plot) text {
 	}
 	column := func(t time.Time) int { return int(float64(t.Sub(pl.from)) / float64(length) * float64(columns)) }
 	const labelRoom = 14
-	every, layout := 24*time.Hour*(1+length*labelRoom/time.Duration(columns)/(24*time.Hour)), "Jan 2"
-	for _, seconds := range []time.Duration{5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
-		if column(pl.from.Add(seconds*time.Second)) >= labelRoom {
-			if every, layout = seconds*time.Second, "15:04"; seconds < 60 {
+	const day = 24 * time.Hour
+	least := length / time.Duration(columns) * labelRoom
+	every, layout := least.Truncate(day)+day, "Jan 2"
+	for _, seconds := range []int{5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+		if round := time.Duration(seconds) * time.Second; round >= least {
+			if every, layout = round, "15:04"; round < time.Minute {
 				layout = time.TimeOnly
 			}
 			break

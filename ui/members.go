@@ -156,9 +156,10 @@ func (p *page) figures() []column[member] {
 			rank = 2
 		}
 		columns = append(columns, p.metricColumn(m, rank))
-		if m == model.CPUPercent {
+		switch m {
+		case model.CPUPercent:
 			columns = append(columns, p.barColumn(m, 14))
-		} else if m == model.MemoryPercent {
+		case model.MemoryPercent:
 			columns = append(columns, p.barColumn(m, 9))
 		}
 	}

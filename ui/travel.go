@@ -28,7 +28,7 @@ type travel struct {
 type move func(from scene) (*model.Moment, error)
 
 var (
-	speeds    = []time.Duration{1, 2, 5, 10, 30, 60, 300}
+	speeds    = []int{1, 2, 5, 10, 30, 60, 300}
 	intervals = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second,
 		5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute}
 )
@@ -83,7 +83,7 @@ func (a *app) arrive(err error) {
 func (a *app) beat() {
 	const shortest = 200 * time.Millisecond
 	speed, this := speeds[a.speed], a.beats
-	wait := max(a.m.Interval/speed, shortest)
+	wait := max(a.m.Interval/time.Duration(speed), shortest)
 	a.beating = true
 	a.after(wait, func() {
 		if a.beats != this {
@@ -91,7 +91,7 @@ func (a *app) beat() {
 		}
 		a.beating = false
 		a.moves = append(a.moves, func(s scene) (*model.Moment, error) {
-			return a.src.After(s.m.Time.Add(max(0, wait*speed-s.m.Interval/2)))
+			return a.src.After(s.m.Time.Add(max(0, wait*time.Duration(speed)-s.m.Interval/2)))
 		})
 	})
 }
@@ -233,7 +233,7 @@ func (p *page) pace() text {
 	case p.following:
 		return nil
 	case p.playing:
-		state = fmt.Sprintf("PLAY %dx", int(speeds[p.speed]))
+		state = fmt.Sprintf("PLAY %dx", speeds[p.speed])
 	default:
 		state = "PAUSED"
 	}
