@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -82,7 +83,7 @@ func glance(ctx context.Context, m *monitor.Monitor, length time.Duration) (*mod
 		if first.IsZero() {
 			first = moment.Time
 		}
-		events, log := append(last.Events, moment.Events...), append(last.Log, moment.Log...)
+		events, log := slices.Concat(last.Events, moment.Events), slices.Concat(last.Log, moment.Log)
 		last = *moment
 		last.Events, last.Log = events, log[max(0, len(log)-maxGlanceLog):]
 		if moment.Time.Sub(first) >= length-moment.Interval/2 {

@@ -90,7 +90,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 			t.Errorf("as a config, %q gives %+v, %v", text, got, err)
 		}
 	}
-	for text, cause := range map[string]string{" \n": "empty", "user\nZq9\n": "several lines", "Z\x00q\x009\x00": "UTF-8"} {
+	for text, cause := range map[string]string{"\r\n": "empty", "user\nZq9\n": "several lines", "Z\x00q\x009\x00": "UTF-8"} {
 		if _, err := readPassword(writeTemp(t, "password", text)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("as a password, %q gives %v; want %q", text, err, cause)
 		}
