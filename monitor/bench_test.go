@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ var (
 	folder   = flag.String("folder", "", "where BenchmarkRecording leaves its files")
 )
 
-// BenchmarkRecording records nine real nodes under load for its size. It then makes an hour and ten hours of 99 nodes
+// BenchmarkRecording records nine real nodes under load for its size. Run it with -v. It then makes an hour and ten hours of 99 nodes
 // out of those Frames, to open, seek in and report on.
 func BenchmarkRecording(b *testing.B) {
 	dir := cmp.Or(*folder, b.TempDir())
@@ -134,12 +135,23 @@ func recordTo(ctx context.Context, b *testing.B, c monitor.Collector, path strin
 	if err != nil {
 		b.Fatal(err)
 	}
+	before := heapBytes()
 	m := monitor.NewLive(c, alerts.NewJudge(alerts.Defaults()))
 	m.RecordTo(store)
 	if err := m.Run(ctx, func(*model.Moment) error { _, err := m.Recording(); return err }); err != nil {
 		b.Fatal(err)
 	}
+	if _, echoed := c.(*echo); echoed {
+		b.Logf("the monitor holds %s at the end", model.Bytes.Format(heapBytes()-before))
+	}
 	return m.RecordedBytes()
+}
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }
 
 // A tap keeps the Frames that pass.

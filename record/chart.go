@@ -104,7 +104,7 @@ type plotted struct{ fromMicros, toMicros int64 }
 func (c *chart) plot(metric model.Metric) (*plot, error) {
 	p := &plot{names: c.Names}
 	var last int64
-	for in := (input{data: c.Rounds}); len(in.data) > 0; {
+	for in := (input{data: c.Rounds}); len(in.data) > 0 && len(p.rounds) < maxSegmentRounds; {
 		gap, interval := in.signed(), in.signed()
 		last += gap
 		if gap > 2*interval { // the segment's first round, or rounds were missed

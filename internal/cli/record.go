@@ -87,14 +87,16 @@ func (a *app) record(ctx context.Context, t *target, f recordFlags) error {
 
 	_, onTerminal := terminal(a.Stderr)
 	p := recordProgress{app: a, monitor: m, onTerminal: onTerminal}
+	var dropped error
 	err = runFor(ctx, m, f.length, func(now *model.Moment) error {
 		if p.rounds++; !f.quiet {
 			p.show(now)
 		}
-		if _, err := m.Recording(); !errors.Is(err, record.ErrSlowDisk) {
-			return err
+		_, err := m.Recording()
+		if errors.Is(err, record.ErrSlowDisk) { // it may catch up
+			dropped, err = err, nil
 		}
-		return nil
+		return err
 	})
 	if p.rounds == 0 {
 		return err
@@ -110,7 +112,7 @@ func (a *app) record(ctx context.Context, t *target, f recordFlags) error {
 		}
 		fmt.Fprintf(a.Stderr, "recorded %s to %s\n", p.total(), model.Escape(path))
 	}
-	return nil
+	return dropped
 }
 
 // recordProgress keeps one line up to date on a terminal. In a log it writes one when something changes, and hourly.
@@ -137,11 +139,12 @@ func (p *recordProgress) show(now *model.Moment) {
 	if _, err := p.monitor.Recording(); err != nil {
 		state += ", " + model.Escape(err.Error())
 	}
-	if p.onTerminal {
+	switch {
+	case p.onTerminal:
 		fmt.Fprintf(p.Stderr, "\rrecording %s, %s\x1b[K", p.total(), state)
-	} else if state != p.state || now.Time.Sub(p.shownAt) >= time.Hour {
+	case state != p.state || now.Time.Sub(p.shownAt) >= time.Hour:
 		fmt.Fprintf(p.Stderr, "%s recording %s, %s\n", now.Time.Format(time.RFC3339), p.total(), state)
-	} else {
+	default:
 		return
 	}
 	p.state, p.shownAt = state, now.Time
