@@ -9,7 +9,7 @@ TESTFLAGS ?=
 .PHONY: build dist bench soak demo test integration lint drills picture
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/shardtop .
+	CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o bin/shardtop .
 
 # Archives, Debian packages and checksums, in dist/. VERSION and TARGETS are optional.
 dist:

@@ -79,7 +79,7 @@ func signsOf(s *model.Sample) signs {
 	} {
 		out.counts[i+1] = model.OrZero(s.Cluster.Num(f))
 	}
-	out.counts[0] = callsOf(s.Info, "cluster|setslot", "migrate")
+	out.counts[0] = s.Info.CallsOf("cluster|setslot") + s.Info.CallsOf("migrate")
 	return out
 }
 

@@ -181,9 +181,9 @@ func (p *poller) readCluster(out *outcome, replies []reply) {
 
 // readConfig fetches the settings now and then, and as soon as commandstats shows that somebody has set one.
 func (p *poller) readConfig(in model.Info) model.Info {
-	sets := callsOf(in, "config|set")
+	sets := in.CallsOf("config|set")
 	if p.oneSection {
-		sets = callsOf(in, "config") - float64(p.billed.calls[configGet])
+		sets = in.CallsOf("config") - float64(p.billed.calls[configGet])
 	}
 	now := p.clock.now()
 	if now.Sub(p.configAt) < configEvery && sets == p.configSets {
@@ -219,16 +219,4 @@ func (p *poller) readConfig(in model.Info) model.Info {
 		return model.Info{}
 	}
 	return parseLike(text.String(), &p.layouts.config)
-}
-
-// callsOf sums the calls of some commands since the statistics were reset.
-func callsOf(in model.Info, names ...string) (sum float64) {
-	for name, calls := range in.Calls() {
-		for _, wanted := range names {
-			if name == wanted {
-				sum += model.OrZero(calls)
-			}
-		}
-	}
-	return sum
 }

@@ -26,7 +26,7 @@ func (c *Collector) round(ctx context.Context) (*model.Frame, error) {
 		case c.roster == nil:
 			c.awaitSeeds(ctx)
 		case first:
-			c.await(ctx, patience, c.clock.now().Add(startWait))
+			c.awaitMost(ctx, patience)
 		default:
 			c.await(ctx, patience, deadline)
 		}
@@ -104,6 +104,15 @@ func (c *Collector) await(ctx context.Context, patience time.Duration, deadline 
 
 // startWait is how long a given address that accepts a connection may stay silent before it is shown as stalled.
 const startWait = 1500 * time.Millisecond
+
+// awaitMost is await for the first round. Until half the nodes have answered, silence says more of this machine or
+// its network than of them.
+func (c *Collector) awaitMost(ctx context.Context, patience time.Duration) {
+	deadline := c.clock.now().Add(startWait)
+	for most := false; !most && ctx.Err() == nil && c.clock.now().Before(deadline); most = 2*c.inbox.missing() <= len(c.peers) {
+		c.await(ctx, patience, deadline)
+	}
+}
 
 // awaitSeeds returns when a given address has answered or none is left that might. A wrong address must end in an
 // error and not in a Frame, so a connection that is still being made is waited for.

@@ -1,6 +1,10 @@
 package model
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // A Class is what a command does, as a set of flags. The zero Class is a command that is not in the table.
 type Class uint8
@@ -27,6 +31,16 @@ func ClassOf(name string) Class {
 	parent, _, _ := strings.Cut(name, "|")
 	return classes[parent]
 }
+
+// sharedName returns the table's own copy of a name that it has, so that a hundred layouts compare and hold one string.
+func sharedName(name string) string {
+	if i, ok := slices.BinarySearch(classNames, name); ok {
+		return classNames[i]
+	}
+	return strings.Clone(name)
+}
+
+var classNames = slices.Sorted(maps.Keys(classes))
 
 var classes = func() map[string]Class {
 	table := map[string]Class{}

@@ -170,16 +170,8 @@ func wasReset(before, now Info) bool {
 			fell++
 		}
 	}
-	calls := func(in Info) float64 {
-		for name, calls := range in.Calls() {
-			if name == "info" {
-				return calls
-			}
-		}
-		return 0
-	}
 	return fell > 1 || now.Num(TotalCommands) < before.Num(TotalCommands) && !Known(now.Num(TotalNetInput)) ||
-		len(now.Layout.commands) > 0 && calls(now) < calls(before)
+		len(now.Layout.commands) > 0 && now.CallsOf("info") < before.CallsOf("info")
 }
 
 // elapsedSeconds prefers the server's clock, which is free of network jitter, unless that has stepped.

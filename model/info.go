@@ -179,6 +179,18 @@ func (in Info) Calls() iter.Seq2[string, float64] {
 	}
 }
 
+// CallsOf returns the calls of one command since the statistics were reset.
+func (in Info) CallsOf(name string) float64 {
+	if in.Known() {
+		for i := range in.Layout.commands {
+			if c := &in.Layout.commands[i]; c.name == name {
+				return OrZero(in.number(c.calls))
+			}
+		}
+	}
+	return 0
+}
+
 // Unclassed lists the commands in commandstats that ClassOf does not know.
 func (in Info) Unclassed() []string {
 	if !in.Known() {

@@ -103,7 +103,7 @@ type item struct {
 }
 
 func learn(text string) Info {
-	guess := min(len(text)/24, 1024)
+	guess := min(len(text)/16, 1024)
 	l := learner{Layout: &Layout{holes: make([]hole, 0, guess)}, text: make([]byte, 0, len(text)), numbers: make([]int64, 0, guess)}
 	for line := range strings.Lines(text) {
 		content := strings.TrimRight(line, "\r\n")
@@ -111,7 +111,7 @@ func learn(text string) Info {
 		l.text = append(l.text, line[len(content):]...)
 	}
 	l.blank = string(l.text)
-	l.holes = slices.Clone(l.holes)
+	l.holes, l.commands = slices.Clone(l.holes), slices.Clone(l.commands) // without the room that they had to grow
 	in := Info{Layout: l.Layout, Numbers: l.numbers}
 	if version := in.Text(ValkeyVersion); version != "" {
 		l.server = cmp.Or(in.Text(ServerName), "valkey") + " " + version
@@ -189,7 +189,7 @@ func (l *learner) item(name string) value {
 // row files the list in hand under the name of its line.
 func (l *learner) row(name string) {
 	if command, ok := strings.CutPrefix(name, "cmdstat_"); ok {
-		command = strings.Clone(strings.ToLower(command))
+		command = sharedName(strings.ToLower(command))
 		if ClassOf(command) == 0 {
 			addRow(&l.unclassed, command)
 		}

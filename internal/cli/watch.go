@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -52,6 +53,16 @@ func (v *view) write(w io.Writer, m *model.Moment) error {
 // monitor returns a Monitor that has yet to run.
 func (t *target) monitor() *monitor.Monitor {
 	return monitor.NewLive(collect.New(t.options), alerts.NewJudge(t.rules))
+}
+
+// oneCore keeps a long run on one core until restore is called. A round is a short burst of small jobs, and spreading
+// those over cores costs more CPU and memory than it saves time.
+func (a *app) oneCore() (restore func()) {
+	if a.Getenv("GOMAXPROCS") != "" {
+		return func() {}
+	}
+	before := runtime.GOMAXPROCS(1)
+	return func() { runtime.GOMAXPROCS(before) }
 }
 
 // A startError is a failure before the first round.
