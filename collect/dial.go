@@ -146,7 +146,7 @@ func (d *dialer) greet(ctx context.Context, transport net.Conn, to endpoint, as 
 		ForceSingleClient: true, DisableCache: true, DisableRetry: true, PipelineMultiplex: -1,
 		ClientSetInfo: valkey.DisableClientSetInfo, BlockingPoolSize: 1,
 		Dialer: net.Dialer{Timeout: replyTimeout, KeepAlive: -1}, ConnWriteTimeout: replyTimeout,
-		ReadBufferEachConn: 12 << 10, WriteBufferEachConn: 4 << 10, RingScaleEachConn: 1,
+		ReadBufferEachConn: 4 << 10, WriteBufferEachConn: 4 << 10, RingScaleEachConn: 1,
 	})
 	return l, err
 }

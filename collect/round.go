@@ -85,19 +85,17 @@ func (c *Collector) order(round time.Time, patience time.Duration) (asked bool) 
 
 // await returns when all that are expected have answered, when none has for a while, or at the deadline.
 func (c *Collector) await(ctx context.Context, patience time.Duration, deadline time.Time) {
-	for missing := c.inbox.missing(); missing > 0; {
-		timer := time.NewTimer(min(patience, deadline.Sub(c.clock.now())))
+	const looks = 8 // an answer wakes nobody unless it is the last, so look now and then
+	for missing, idle := c.inbox.missing(), 0; missing > 0 && idle < looks && c.clock.now().Before(deadline); {
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.inbox.complete:
-			timer.Stop()
-			missing = c.inbox.missing()
-		case <-timer.C:
-			before := missing
-			if missing = c.inbox.missing(); missing == before || !c.clock.now().Before(deadline) {
-				return
-			}
+		case <-time.After(min(patience/looks, deadline.Sub(c.clock.now()))):
+			idle++
+		}
+		if now := c.inbox.missing(); now != missing {
+			missing, idle = now, 0
 		}
 	}
 }

@@ -94,8 +94,11 @@ func (t *tier) advance(n int64) *[NumCharted]Extent {
 	}
 	for t.newest < n {
 		t.newest++
-		if len(t.buckets) < tierBuckets {
-			t.buckets = append(t.buckets, [NumCharted]Extent{})
+		if n := len(t.buckets); n < tierBuckets {
+			if n == cap(t.buckets) { // append alone would end with room for 512
+				t.buckets = append(make([][NumCharted]Extent, 0, n+tierBuckets/10), t.buckets...)
+			}
+			t.buckets = t.buckets[:n+1]
 		}
 		for m := range NumCharted {
 			t.at(t.newest)[m] = Gap()

@@ -71,7 +71,7 @@ func parseRotateSize(text string) (int64, error) {
 }
 
 func (a *app) record(ctx context.Context, t *target, f recordFlags) error {
-	defer a.oneCore()()
+	defer a.frugal()()
 	t.options.Patient = true
 	m := t.monitor()
 	stop, err := a.listen(f.listen, m, mask{})

@@ -33,7 +33,7 @@ On a terminal it opens the live screen. Into a pipe it prints a table each round
 		if err != nil {
 			return err
 		}
-		defer a.oneCore()()
+		defer a.frugal()()
 		return mistypedCommand(cmd, args, a.watch(cmd.Context(), t, v))
 	}
 	return cmd

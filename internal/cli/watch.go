@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -55,14 +56,18 @@ func (t *target) monitor() *monitor.Monitor {
 	return monitor.NewLive(collect.New(t.options), alerts.NewJudge(t.rules))
 }
 
-// oneCore keeps a long run on one core until restore is called. A round is a short burst of small jobs, and spreading
-// those over cores costs more CPU and memory than it saves time.
-func (a *app) oneCore() (restore func()) {
-	if a.Getenv("GOMAXPROCS") != "" {
+// frugal tunes the runtime for a long run, until restore is called. A round is a short burst of small jobs, and
+// spreading those over cores costs more CPU than it saves time. On a bastion, memory is scarcer than the CPU that
+// collecting garbage sooner takes.
+func (a *app) frugal() (restore func()) {
+	if a.Getenv("GOMAXPROCS") != "" || a.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	before := runtime.GOMAXPROCS(1)
-	return func() { runtime.GOMAXPROCS(before) }
+	cores, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(40)
+	return func() {
+		runtime.GOMAXPROCS(cores)
+		debug.SetGCPercent(percent)
+	}
 }
 
 // A startError is a failure before the first round.
