@@ -55,6 +55,7 @@ type app struct {
 	behind        []int // the tabs that Esc returns to
 	help          *help
 	prompt        *prompt
+	burst         burst
 	message       text // in place of the key line, until the next key or for a few seconds
 	messages      int
 
@@ -163,7 +164,7 @@ func (a *app) quit() { a.queued = append(a.queued, tea.Quit) }
 
 // open brings the tab with that key to the front.
 func (a *app) open(key string) {
-	a.help = nil
+	a.help, a.burst.asking = nil, false
 	to := slices.IndexFunc(a.tabs, func(t tab) bool { return t.key == key })
 	if to < 0 || to == a.front {
 		return

@@ -36,9 +36,11 @@ func (a *app) redraw() {
 		a.help.draw(p)
 	case a.m == nil || len(a.m.Shards) == 0:
 		p.add(nil, faint.of(" Waiting for the first round…"))
+	case p.confirmBurst():
 	default:
 		a.settleSelection()
 		a.tabs[a.front].screen.draw(p)
+		p.bindBurst()
 		p.bindHunt()
 	}
 	p.bindCommon()

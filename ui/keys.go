@@ -6,18 +6,14 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/shardtop/shardtop/model"
 )
 
 // keysScreen shows the key hunter's results: a little of each kind, or one kind in full.
 type keysScreen struct {
-	view       int // indexes keyViews
-	lists      [len(keyViews)]list
-	confirming string    // the node whose traffic the user is asked about
-	sampling   time.Time // the round in which the user agreed
-	sampled    string    // and to which node
+	view  int // indexes keyViews
+	lists [len(keyViews)]list
 }
 
 const (
@@ -65,11 +61,8 @@ func (p *page) scan(shards []model.Shard) {
 }
 
 func (s *keysScreen) draw(p *page) {
-	if s.confirm(p) {
-		return
-	}
 	p.bind("v", "view", "Show the next kind of result in full", func() { s.view = cycle(s.view, 1, len(keyViews)) })
-	s.bindOrders(p)
+	p.bindScan()
 	shards, scope := p.scope()
 	for i := range shards {
 		for _, r := range model.HeatRequests(shards[i].Busiest()) {
@@ -83,12 +76,12 @@ func (s *keysScreen) draw(p *page) {
 
 	switch l := &s.lists[s.view]; s.view {
 	case summaryView:
-		s.summary(p, r, big)
+		p.keySummary(r, big)
 	case hotView:
 		if k, ok := p.hotTable().browse(p, l, bold.of("Hot keys"), r.Hot, 3); ok {
 			p.spell(model.Say("{} on {}: {} ({})", model.Key(k.Key), model.Addr(k.Addr), k.Detail, k.Source))
 		} else if len(r.Hot) == 0 {
-			p.remark(s.noHotKeys(p, r))
+			p.remark(p.noHotKeys(r))
 		}
 	case largestView:
 		if k, ok := p.bigTable().browse(p, l, bold.of("Largest keys"), big, 3); ok {
@@ -114,7 +107,7 @@ func (p *page) spell(s model.Sentence) {
 	p.finding = s.String
 }
 
-func (s *keysScreen) bindOrders(p *page) {
+func (p *page) bindScan() {
 	if !p.following {
 		return
 	}
@@ -128,41 +121,6 @@ func (s *keysScreen) bindOrders(p *page) {
 	if h == nil || !h.Running || slices.ContainsFunc(shards, func(shard model.Shard) bool { return !covers(h, shard.Name) }) {
 		p.bindFirst("enter K", "scan", "Scan the keys of the shards shown, within a small budget of each node's time", func() { p.scan(shards) })
 	}
-	p.bind("M", "sample traffic", "Find the selected shard's hot keys with a short MONITOR; it asks first", func() { s.confirming = p.selected().Busiest().ID })
-}
-
-// confirm states what a burst costs and asks, if the user has asked for one.
-func (s *keysScreen) confirm(p *page) bool {
-	shard := p.selected()
-	i := slices.IndexFunc(shard.Nodes, func(n model.Node) bool { return n.ID == s.confirming })
-	if i < 0 || !p.following {
-		s.confirming = ""
-		return false
-	}
-	n := &shard.Nodes[i]
-	p.add(rule(bold.of("Sample the traffic of "+p.escape(shard.Name)+"?"), nil, p.width))
-	for _, prose := range []string{
-		fmt.Sprintf("This runs MONITOR on %s, which takes %s commands a second, and ends it at the first of %s commands, %s or %s.",
-			p.escape(n.Addr), model.Count.Format(n.Values[model.Ops]), model.Count.Format(model.BurstCommands),
-			model.Memory.Format(model.BurstBytes), model.Seconds.Format(model.BurstLength.Seconds())),
-		fmt.Sprintf("The cost: for that moment a busy node can lose up to two thirds of its throughput, and a full cache can evict up to %s.",
-			model.Memory.Format(model.BurstBytes)),
-		"Values pass through shardtop and are dropped as they are read. It is refused under heavy input, after a large request, " +
-			"or where writes could fail for lack of memory.",
-	} {
-		p.add(hang(gap(1), plain, prose, p.width-1)...)
-		p.add(nil)
-	}
-	p.bind("y", "sample", "Run MONITOR once", func() {
-		s.confirming, s.sampled, s.sampling = "", n.ID, p.m.Time
-		p.order("Sampling the traffic of "+shard.Name+".", model.Request{Node: n.ID, Topic: model.TopicTrafficNow})
-	})
-	others := "n esc tab shift+tab K" // the question must not lie in wait behind another screen
-	for _, t := range p.tabs {
-		others += " " + t.key
-	}
-	p.bind(others, "cancel", "Go back without it", func() { s.confirming = "" })
-	return true
 }
 
 func (p *page) huntStatus(h *model.Hunt, scope string, view int) []text {
@@ -186,13 +144,10 @@ func (p *page) huntStatus(h *model.Hunt, scope string, view int) []text {
 	return append(lines, hang(cat(gap(1), accent.repeat("█", done), faint.repeat("░", barWidth-done), gap(1)), plain, p.escape(h.Status()), p.width-1)...)
 }
 
-func (s *keysScreen) noHotKeys(p *page, r model.KeyReport) string {
-	for _, n := range p.m.Nodes() {
-		if n.ID == s.sampled && n.Probe(model.TopicTraffic).Time.Before(s.sampling) && p.following && p.m.Time.Sub(s.sampling) < 5*time.Second+p.m.Interval {
-			return "Sampling…"
-		}
-	}
+func (p *page) noHotKeys(r model.KeyReport) string {
 	switch {
+	case p.awaitsBurst():
+		return "Sampling…"
 	case r.Bursts > 0:
 		return "No key took a large share of the sampled traffic."
 	case p.following:
@@ -201,10 +156,10 @@ func (s *keysScreen) noHotKeys(p *page, r model.KeyReport) string {
 	return "Not captured at this moment."
 }
 
-// summary shares the room between the kinds of result, a line at a time.
-func (s *keysScreen) summary(p *page, r model.KeyReport, big []model.BigKey) {
+// keySummary shares the room between the kinds of result, a line at a time.
+func (p *page) keySummary(r model.KeyReport, big []model.BigKey) {
 	section := func(title text, lines []text) []text { return append([]text{rule(title, nil, p.width)}, lines...) }
-	hot := hang(gap(1), faint, s.noHotKeys(p, r), p.width-1)
+	hot := hang(gap(1), faint, p.noHotKeys(r), p.width-1)
 	if len(r.Hot) > 0 {
 		hot = p.hotTable().lines(p, p.width, head(r.Hot, p.height))
 	}

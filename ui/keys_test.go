@@ -74,11 +74,38 @@ func TestKeysAreHuntedOnlyOnRequest(t *testing.T) {
 		{hunting(), "0 M n y", "[]"},
 		{hunting(), "0 M 1 0 y", "[]"},
 		{hunting(), "0 M y", "[traffic-now]"},
+		{hunting(), "M y", "[traffic-now]"},
+		{hunting(), "M esc y", "[]"},
+		{hunting(), "M space space y", "[]"},
+		{hunting(), "M ? esc n y", "[]"},
 		{incident(5).recording(), "K enter M y", "[]"},
 	} {
 		src := &orders{fakeSource: c.src}
 		if drive(src, Options{}, 80, 24).keys(c.keys); fmt.Sprint(src.given) != c.want {
 			t.Errorf("%q orders %v, want %s", c.keys, src.given, c.want)
+		}
+	}
+}
+
+func TestAlertWithoutAKeyOffersToFindIt(t *testing.T) {
+	const offer = "Press M to find the key"
+	keyless := func(src *fakeSource) *fakeSource {
+		src.Latest().Alerts[0].Suspects = nil
+		return src
+	}
+	d := drive(keyless(incident(5).live()), Options{}, 80, 24)
+	wantShown(t, d, offer)
+	wantShown(t, d.keys("enter"), offer)
+	wantShown(t, d.keys("M n"), offer, "Nodes")
+	wantShown(t, d.keys("M y"), "Keys S4", "Sampling the traffic of S4")
+
+	for why, d := range map[string]*driver{
+		"the key is known":       drive(incident(5).live(), Options{}, 80, 24),
+		"a sample has been made": drive(keyless(hunting()), Options{}, 80, 24),
+		"the screen is paused":   drive(keyless(incident(5).live()), Options{}, 80, 24).keys("space"),
+	} {
+		if d.line(offer) != "" {
+			t.Errorf("offered although %s:\n%s", why, d.screen())
 		}
 	}
 }

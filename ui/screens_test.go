@@ -68,7 +68,7 @@ var styling = regexp.MustCompile("\x1b\\[[0-9;]*m")
 func TestAnySizeAndKeysKeepTheScreenWhole(t *testing.T) {
 	sources := []*fakeSource{hostile().live(), hostile().recording(), incident(1).live(), incident(40).live(), silentSeed()}
 	keys := strings.Fields(`enter esc tab up down left right pgup pgdown home end backspace space
-		1 2 3 4 5 6 7 8 9 a c C v s S / z Z y ? [ ] , . < > p n l t m w + - 鍵`)
+		1 2 3 4 5 6 7 8 9 0 K M x a c C v s S / z Z y ? [ ] , . < > p n l t m w + - 鍵`)
 	size := rapid.Custom(func(t *rapid.T) tea.WindowSizeMsg {
 		return tea.WindowSizeMsg{Width: rapid.IntRange(1, 300).Draw(t, "width"), Height: rapid.IntRange(1, 80).Draw(t, "height")}
 	})

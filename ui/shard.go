@@ -29,7 +29,7 @@ func (s *shardScreen) draw(p *page) {
 	if len(lines) == 0 {
 		lines = append(lines, faint.of(" No alerts on this shard."))
 	}
-	lines = append(lines, p.lonelyHint()...)
+	lines = append(lines, p.hints()...)
 	lines = append(lines, rule(bold.of("Nodes"), nil, p.width))
 	lines = append(lines, p.nodeTable().lines(p, p.width, nodeMembers(shard))...)
 	activity := p.activity(shard)

@@ -75,7 +75,7 @@ func (p *page) alertLines(a *model.Alert, remark string, d depth) []text {
 
 // verdict tells the open alerts as fully as the height allows, the worst most fully.
 func (p *page) verdict(height int) []text {
-	hint := p.lonelyHint()
+	hint := p.hints()
 	if len(p.m.Alerts) == 0 {
 		return append(p.allClear(), hint...)
 	}
@@ -119,6 +119,9 @@ func (p *page) allClear() []text {
 	}
 	return []text{line}
 }
+
+// hints say what the user can do to learn more than the alerts tell.
+func (p *page) hints() []text { return append(p.lonelyHint(), p.burstHint()...) }
 
 // lonelyHint is for a first address that is itself the incident, and so cannot name its peers.
 func (p *page) lonelyHint() []text {
