@@ -69,6 +69,14 @@ func (r member) id() string { return r.shard.Name + " " + r.nodeID() }
 // lead is the node whose address and state the row shows.
 func (r member) lead() *model.Node { return cmp.Or(r.node, r.shard.Primary()) }
 
+// role tells a primary that is gone and replaced from the one that now serves.
+func (r member) role() string {
+	if r.node.Role == model.Primary && r.node != r.shard.Primary() && !r.node.Answering() {
+		return "former"
+	}
+	return string(r.node.Role)
+}
+
 func (r member) addr() string { return r.lead().Addr }
 
 func (r member) search() string {
@@ -137,18 +145,12 @@ var metricColumns = []struct {
 // figures returns the columns of metrics. One that an alert is about is never left out, and one that no shard has
 // a value for gives way.
 func (p *page) figures() []column[member] {
-	var alerted [model.NumMetrics]bool
-	for _, t := range p.troubles {
-		for m, severity := range t.outlying {
-			alerted[m] = alerted[m] || severity > model.Healthy
-		}
-	}
 	unlimited := p.m.Total[model.MemoryLimitBytes] == 0
 	var columns []column[member]
 	for _, mc := range metricColumns {
 		m, rank := mc.metric, mc.rank
 		switch {
-		case alerted[m]:
+		case p.cited[m]:
 			rank = 1
 		case unlimited && (m == model.MemoryPercent || m == model.SecondsToFull):
 			continue
@@ -267,7 +269,7 @@ func (p *page) nameCell(r member, _ int) text {
 		severity := p.troubles[r.shard.Name].severity
 		return cat(sign(severity), (tone(severity) | bold).of(" "+p.escape(r.shard.Name)))
 	}
-	return plain.of(branch(r.node == &r.shard.Nodes[len(r.shard.Nodes)-1]) + string(r.node.Role))
+	return plain.of(branch(r.node == &r.shard.Nodes[len(r.shard.Nodes)-1]) + r.role())
 }
 
 func branch(last bool) string {

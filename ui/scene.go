@@ -15,7 +15,8 @@ type scene struct {
 	log      []model.Logged
 	hasLog   bool
 	plots    map[query]plot
-	troubles map[string]trouble // by shard
+	troubles map[string]trouble     // by shard
+	cited    [model.NumMetrics]bool // by any open alert
 	names    addressBook
 
 	recording    string
@@ -40,7 +41,7 @@ type wants struct {
 // A trouble is what is wrong with one shard.
 type trouble struct {
 	severity model.Severity
-	outlying [model.NumMetrics]model.Severity
+	outlying [model.NumMetrics]model.Severity // for as long as the figure stands out
 }
 
 // refresh starts to read a new scene if the one in hand will not do. One read runs at a time, and what is asked
@@ -89,7 +90,8 @@ func (s scene) next(src Source, w wants, moves []move, following bool) (scene, e
 	}
 	moved := s.m != old.m
 	if moved {
-		s.troubles, s.names, s.hasLog = findTroubles(s.m), old.names.update(s.m), false
+		s.troubles, s.cited = findTroubles(s.m)
+		s.names, s.hasLog = old.names.update(s.m), false
 	}
 	if w.log && !s.hasLog {
 		s.log, s.hasLog = src.Log(s.m.Time), true
@@ -139,8 +141,8 @@ func (s scene) read(src Source, q query, following bool) plot {
 
 func lowIsBad(m model.Metric) bool { return m == model.HitPercent || m == model.SecondsToFull }
 
-func findTroubles(m *model.Moment) map[string]trouble {
-	troubles := map[string]trouble{}
+func findTroubles(m *model.Moment) (troubles map[string]trouble, cited [model.NumMetrics]bool) {
+	troubles = map[string]trouble{}
 	var note func(alerts []model.Alert)
 	note = func(alerts []model.Alert) {
 		for i := range alerts {
@@ -149,7 +151,9 @@ func findTroubles(m *model.Moment) map[string]trouble {
 				t := troubles[shard]
 				t.severity = max(t.severity, alert.Severity)
 				for _, metric := range alert.Metrics {
-					t.outlying[metric] = max(t.outlying[metric], alert.Severity)
+					if cited[metric] = true; alert.Ended.IsZero() {
+						t.outlying[metric] = max(t.outlying[metric], alert.Severity)
+					}
 				}
 				troubles[shard] = t
 			}
@@ -163,7 +167,7 @@ func findTroubles(m *model.Moment) map[string]trouble {
 			troubles[shard.Name] = t
 		}
 	}
-	return troubles
+	return troubles, cited
 }
 
 // alertsOn returns the open alerts that concern a shard, itself or by a side effect.

@@ -245,3 +245,21 @@ func TestEveryChartedMetricHasACaption(t *testing.T) {
 		}
 	}
 }
+
+func TestTroubleThatHasEndedIsNotToldAsPresent(t *testing.T) {
+	src := incident(5).live()
+	m := src.Latest()
+	m.Alerts[0].Ended = m.Time.Add(-4 * time.Second)
+	m.Alerts[1].Effects = []model.Alert{{Summary: model.Say("slots are unserved"), Ended: m.Alerts[0].Ended}}
+	d := drive(src, Options{}, 160, 50)
+	if wantShown(t, d, "[last seen 4s ago]"); d.line("181*") != "" || d.line("unserved") != "" {
+		t.Errorf("a figure is still marked, or an effect still listed:\n%s", d.screen())
+	}
+	wantShown(t, d.keys("down enter"), "ended slots are unserved")
+}
+
+func TestReplacedPrimaryIsFormer(t *testing.T) {
+	src := incident(5).live()
+	src.Latest().Shard("S5").Nodes[1].Role = model.Primary
+	wantShown(t, drive(src, Options{}, 80, 24).keys("down right"), "├ primary", "└ former")
+}

@@ -24,7 +24,7 @@ func (s *shardScreen) draw(p *page) {
 
 	var lines []text
 	for _, alert := range p.alertsOn(shard.Name) {
-		lines = append(lines, p.alertLines(alert, p.age(alert.Since), everything)...)
+		lines = append(lines, p.alertLines(alert, p.standing(alert), everything)...)
 	}
 	if len(lines) == 0 {
 		lines = append(lines, faint.of(" No alerts on this shard."))
@@ -71,7 +71,7 @@ func (p *page) shardTitle(shard *model.Shard) text {
 }
 
 func (p *page) nodeTable() *table[member] {
-	role := words("ROLE", "", len("primary"), 0, 0, func(r member) string { return string(r.node.Role) })
+	role := words("ROLE", "", len("primary"), 0, 0, member.role)
 	columns := append([]column[member]{addressColumn(p, "ADDRESS", member.addr), role, p.upColumn()}, p.figures()...)
 	return &table[member]{columns: columns, instead: p.silence, insteadFrom: 2}
 }

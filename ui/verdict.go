@@ -39,7 +39,11 @@ func details(a *model.Alert) []detail {
 		list = append(list, d)
 	}
 	for _, effect := range a.Effects {
-		list = append(list, detail{"also", causes, plain, effect.Summary})
+		if effect.Ended.IsZero() {
+			list = append(list, detail{"also", causes, plain, effect.Summary})
+		} else {
+			list = append(list, detail{"ended", everything, faint, effect.Summary})
+		}
 	}
 	list = append(list, detail{"next", advice, plain, a.Next}, detail{"unseen", limits, plain, a.Unseen})
 	var sources []string
@@ -49,6 +53,14 @@ func details(a *model.Alert) []detail {
 	return append(list,
 		detail{"rule", everything, faint, model.Say("{}: {}", a.Kind, a.Rule)},
 		detail{"basis", everything, faint, model.Say("{}", strings.Join(slices.Compact(sources), ", "))})
+}
+
+// standing is an open alert's age, or how long its trouble has been gone while it waits to close.
+func (p *page) standing(a *model.Alert) string {
+	if a.Ended.IsZero() {
+		return p.age(a.Since)
+	}
+	return "last seen " + p.age(a.Ended) + " ago"
 }
 
 // alertLines tells an alert to some depth, with a remark such as its age at the end of the first line.
@@ -90,7 +102,7 @@ func (p *page) verdict(height int) []text {
 			if i > 0 && alerts[i].Severity == model.Notice {
 				d = min(d, summary)
 			}
-			lines = append(lines, p.alertLines(&alerts[i], p.age(alerts[i].Since), d)...)
+			lines = append(lines, p.alertLines(&alerts[i], p.standing(&alerts[i]), d)...)
 		}
 		if len(lines) <= height {
 			break
