@@ -23,7 +23,7 @@ func (p *page) bindZoom() string {
 	if window := windows[p.window]; window != wholeRun {
 		name = "last " + strings.TrimSuffix(strings.Replace(window.String(), "m0s", "m", 1), "0m")
 	}
-	if p.window == 0 && p.to.Sub(p.from) < windows[0] {
+	if p.window == 0 && p.m.Time.Sub(p.from) < windows[0] {
 		name = "so far"
 	}
 	p.bindPair("z", "Z", "zoom", "Show a longer or a shorter stretch of time", func(direction int) {
@@ -171,7 +171,7 @@ func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []te
 		peers, now := p.peerHistory(shard, m, columns), p.peerMedian(shard, m)
 		series = slices.Insert(series, 0, append(slices.Clip(peers), peers[columns-1]))
 		chars = slices.Insert(chars, 0, asciigraph.CreateCharSet(medianDot))
-		for _, legend := range []string{"  ··peers " + written(m, now), " ··peers " + m.Cell(now), " ··" + m.Cell(now)} {
+		for _, legend := range []string{"  ··peers " + written(m, now), " ··peers " + m.Cell(now), " peers " + m.Cell(now)} {
 			if caption.width()+cells(legend)+len("-  ") <= width {
 				caption = cat(caption, faint.of(legend))
 				break

@@ -27,7 +27,7 @@ func (a *app) redraw() {
 	}
 	var bottom []text
 	if !a.following && a.m != nil {
-		bottom = append(bottom, p.timeline())
+		bottom = append(p.marksHere(), p.timeline())
 	}
 	p.height = max(0, a.rows-len(top)-len(bottom)-1)
 

@@ -29,9 +29,9 @@ func (o *overview) draw(p *page) {
 	})
 	o.bindFolding(p)
 
-	summaries := summaryRows(p.m)
+	summaries, verdictRows := summaryRows(p.m), p.height/3
 	if p.height < roomyRows {
-		summaries = nil
+		summaries, verdictRows = nil, p.height/2
 	}
 	const tableChrome = 2
 	if p.height >= airyRows {
@@ -40,7 +40,7 @@ func (o *overview) draw(p *page) {
 	shards := shardMembers(p.m)
 	allRows := len(o.unfold(p, shards))
 	tableWants := tableChrome + allRows + len(summaries)
-	p.add(p.verdict(max(p.height/3, min(p.height/2, p.height-tableWants-minChartHeight)))...)
+	p.add(p.verdict(max(verdictRows, min(p.height/2, p.height-tableWants-minChartHeight)))...)
 	if p.height >= airyRows {
 		p.add(nil)
 	}
@@ -67,7 +67,9 @@ func (o *overview) draw(p *page) {
 	if len(rows) > 0 {
 		p.shard, p.node = rows[o.index].shard.Name, rows[o.index].nodeID()
 	}
-	p.add(rule(nil, hidden, p.width))
+	if p.room() > len(lines) {
+		p.add(rule(nil, hidden, p.width))
+	}
 	p.add(lines...)
 	for _, r := range summaries {
 		p.add(t.row(r, false))

@@ -162,13 +162,17 @@ func (p *page) linkTable(links []link) *table[link] {
 			cell: func(l link, _ int) text { return p.linkState(l) }},
 		metric(model.LagSeconds, 1, false), metric(model.LagBytes, 3, false),
 		{title: "BACKLOG", help: "A primary's size; for a replica the share that is free: at 0%, a broken link means a full sync",
-			width: 7, rank: 2, cell: func(l link, _ int) text {
-				if l.upstream == nil {
+			width: len("100% free"), rank: 2, cell: func(l link, _ int) text {
+				switch free := l.headroom(); {
+				case l.upstream == nil:
 					return faint.of(model.Memory.Cell(l.node.Info.Num(model.BacklogBytes)))
-				} else if l.headroom() == 0 {
-					return marked("0%", model.Warning)
+				case !model.Known(free):
+					return number("-")
+				case free == 0:
+					return marked("0% free", model.Warning)
+				default:
+					return plain.of(model.Percent.Format(100*free) + " free")
 				}
-				return number(model.Percent.Format(100 * l.headroom()))
 			}},
 		{width: 6, rank: 6, left: true, cell: func(l link, width int) text { return bar(l.headroom(), width, accent) }},
 		metric(model.ReplicationBytes, 5, true),

@@ -119,7 +119,7 @@ func (s scene) read(src Source, q query, following bool) plot {
 		window, to = max(s.to.Sub(s.from)+time.Second, time.Minute), s.to
 	}
 	// In the first seconds of a run, the little that there is fills the chart.
-	for window <= time.Minute && window > 15*time.Second && s.to.Sub(s.from) < window/2 {
+	for window <= time.Minute && window > 15*time.Second && to.Sub(s.from) < window/2 {
 		window /= 2
 	}
 	width := (window/time.Duration(q.columns) + time.Second - 1).Truncate(time.Second)

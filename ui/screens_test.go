@@ -263,3 +263,10 @@ func TestReplacedPrimaryIsFormer(t *testing.T) {
 	src.Latest().Shard("S5").Nodes[1].Role = model.Primary
 	wantShown(t, drive(src, Options{}, 80, 24).keys("down right"), "├ primary", "└ former")
 }
+
+func TestTinyTerminalsShowTheVerdictAndItsShard(t *testing.T) {
+	src := incident(5).live()
+	wantShown(t, drive(src, Options{}, 40, 10), "its peers, at normal ops", "›! S4")
+	wantShown(t, drive(src, Options{}, 30, 8), "120x its…", "›! S4")
+	wantShown(t, drive(src, Options{}, 30, 5), "WARN S4 sends", "›! S4")
+}

@@ -60,9 +60,9 @@ func badge(s model.Severity) text {
 	return (tone(s) | bold | reverse).of(" " + s.Label() + " ")
 }
 
-// asciiGlyphs stands in for each glyph that the screens draw, cell for cell.
+// asciiGlyphs stands in for each glyph that the screens draw, cell for cell. No spark or shade reads as a mark.
 var asciiGlyphs = func() map[rune]rune {
-	const glyphs, standIns = "─━│┤┼└├┬╭╮╰╯╴╶▁▂▃▄▅▆▇█░▒▓■·…›●◆▲▼↑↓", "-=|||`|+..''--__.-=+*#.:*#.~>*M^v^v"
+	const glyphs, standIns = "─━│┤┼└├┬╭╮╰╯╴╶▁▂▃▄▅▆▇█░▒▓■·…›●◆▲↑↓", "-=|||`|+..''--_.:=+%##:+%#.~>*M^^v"
 	table := map[rune]rune{}
 	for i, r := range []rune(glyphs) {
 		table[r] = rune(standIns[i])

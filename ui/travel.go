@@ -109,6 +109,8 @@ func (p *page) bindTravel() {
 		p.bind("space", "pause", "Pause; collecting and recording go on", a.pause)
 	case a.src.Live() && !a.strayed:
 		p.bind("space", "resume", "Go back to live", a.goLive)
+	case !a.src.Live() && !a.m.Time.Before(a.to):
+		p.bind("space", "play again", "Play from the start", a.begin)
 	default:
 		p.bind("space", "play", "Play from here", a.play)
 	}
@@ -241,6 +243,16 @@ func (p *page) pace() text {
 		state += " -" + lasting(p.to.Sub(p.m.Time))
 	}
 	return (accent | bold | reverse).of(" " + state + " ")
+}
+
+// marksHere gives the notes of the marks on the moment at which the screen is paused.
+func (p *page) marksHere() (lines []text) {
+	for _, e := range p.journal.Events {
+		if e.Kind == model.Marked && !p.playing && e.Time.Sub(p.m.Time).Abs() < p.m.Interval/2 {
+			lines = append(lines, green.of(" ◆ "+p.say(e.Summary)))
+		}
+	}
+	return head(lines, p.rows/8)
 }
 
 // timeline is a bar over the whole span, with the alerts, the marks and the chosen moment on it.

@@ -22,6 +22,7 @@ func TestJumps(t *testing.T) {
 			t.Errorf("%q leads to round %d, want %d", keys, got, want)
 		}
 	}
+	wantShown(t, drive(src, Options{}, 80, 24).keys("ppp"), "◆ deployed activity-svc")
 	wantShown(t, drive(src, Options{}, 80, 24).keys("t soon enter"), `cannot read the time "soon"`)
 	wantShown(t, drive(src, Options{}, 80, 24).keys("t 16:00 enter"), "outside the recording")
 }
@@ -60,6 +61,9 @@ func TestPlayback(t *testing.T) {
 	}
 	d.keys("]] , space").elapse()
 	wantShown(t, d, "End of the recording", "PAUSED")
+	if d.keys("space"); d.round() != 0 || !d.playing {
+		t.Errorf("played again, it is at round %d", d.round())
+	}
 
 	live := drive(incident(5).live(), Options{}, 80, 24).keys(", space")
 	if live.elapse(); !live.following {

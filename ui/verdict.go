@@ -108,6 +108,13 @@ func (p *page) verdict(height int) []text {
 			break
 		}
 	}
+	if spare := height - len(lines); spare > 0 && len(lines) == len(alerts) {
+		// Each is down to one line. What room is left goes to the start of the worst one's summary.
+		if worst := p.alertLines(&alerts[0], p.standing(&alerts[0]), summary); len(worst) > spare+1 {
+			worst[spare] = cat(worst[spare], bold.of("…"))
+			lines = slices.Concat(worst[:spare+1], lines[1:])
+		}
+	}
 	if more := len(p.m.Alerts) - len(alerts); more > 0 && height > 1 {
 		lines[height-1] = cat(gap(badgeWidth+1), accent.of(fmt.Sprintf("and %d more on the Alerts screen", more+1)))
 	}

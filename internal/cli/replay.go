@@ -39,17 +39,17 @@ Into a pipe it prints the table of each round, without waiting between them.`,
 	var v view
 	v.registerLook(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var path string
+		var run record.Run
 		if len(args) > 0 {
-			path = args[0]
-		} else if path, err = a.pick(cmd.Context()); path == "" {
+			run = record.Run{Path: args[0], Label: filepath.Base(args[0])}
+		} else if run, err = a.pick(cmd.Context()); run.Path == "" {
 			return err
 		}
-		r, err := openRecording(path)
+		r, err := openRecording(run.Path)
 		if err != nil {
 			return err
 		}
-		return a.replay(cmd.Context(), r, filepath.Base(path), v)
+		return a.replay(cmd.Context(), r, run.Label, v)
 	}
 	return cmd
 }
@@ -88,17 +88,17 @@ func (a *app) replay(ctx context.Context, r recording, title string, v view) err
 const maxChoices = 20
 
 // pick lists the automatic recordings and, on a terminal, returns the one that the user chooses, if any.
-func (a *app) pick(ctx context.Context) (path string, err error) {
+func (a *app) pick(ctx context.Context) (record.Run, error) {
 	folder, err := a.recordingsFolder()
 	if err != nil {
-		return "", err
+		return record.Run{}, err
 	}
 	_, canAnswer := terminal(a.Stdin)
 	ask := canAnswer && a.hasScreen()
-	var paths []string
+	var runs []record.Run
 	w := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	for _, run := range record.Runs(folder) {
-		if ask && len(paths) == maxChoices {
+		if ask && len(runs) == maxChoices {
 			fmt.Fprintln(w, "`shardtop replay | less` lists the older ones too")
 			break
 		}
@@ -106,23 +106,23 @@ func (a *app) pick(ctx context.Context) (path string, err error) {
 		if err != nil {
 			continue // it has only just begun, or has just been pruned
 		}
-		if paths = append(paths, run.Path); len(paths) == 1 {
+		if runs = append(runs, run); len(runs) == 1 {
 			fmt.Fprintln(w, "\tSTARTED\tLENGTH\tSIZE\tWATCHED\tWORST ALERT")
 		}
-		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\t%s", len(paths), r.start.Local().Format("Jan 2 15:04 MST"),
+		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\t%s", len(runs), r.start.Local().Format("Jan 2 15:04 MST"),
 			model.Seconds.Format(r.end.Sub(r.start).Round(time.Second).Seconds()), model.Bytes.Format(float64(run.Bytes)), run.Label, worst(r.Journal()))
 		if !ask {
 			fmt.Fprint(w, "\t", model.Escape(run.Path))
 		}
 		fmt.Fprintln(w)
 	}
-	if len(paths) == 0 {
-		return "", fmt.Errorf("there is no automatic recording in %s; name a FILE, or open the live screen, which makes one", folder)
+	if len(runs) == 0 {
+		return record.Run{}, fmt.Errorf("there is no automatic recording in %s; name a FILE, or open the live screen, which makes one", folder)
 	}
 	if err := w.Flush(); err != nil || !ask {
-		return "", err
+		return record.Run{}, err
 	}
-	return a.choose(ctx, paths), nil
+	return a.choose(ctx, runs), nil
 }
 
 // worst names the first of the most severe incidents.
@@ -139,8 +139,8 @@ func worst(j model.Journal) string {
 	return model.Escape(strings.TrimSpace(fmt.Sprint(found.Severity.Label(), " ", found.Kind, " ", found.Shard())))
 }
 
-// choose asks for one of the paths by its number, and returns "" if the user gives up.
-func (a *app) choose(ctx context.Context, paths []string) string {
+// choose asks for one of the runs by its number, and returns the zero Run if the user gives up.
+func (a *app) choose(ctx context.Context, runs []record.Run) record.Run {
 	for {
 		fmt.Fprint(a.Stderr, "Replay which? (Enter for 1, q to quit) ")
 		line, err := readLine(ctx, a.Stdin)
@@ -149,13 +149,13 @@ func (a *app) choose(ctx context.Context, paths []string) string {
 		switch {
 		case err != nil:
 			fmt.Fprintln(a.Stderr)
-			return ""
+			return record.Run{}
 		case strings.EqualFold(line, "q"):
-			return ""
+			return record.Run{}
 		case line == "":
-			return paths[0]
-		case n >= 1 && n <= len(paths):
-			return paths[n-1]
+			return runs[0]
+		case n >= 1 && n <= len(runs):
+			return runs[n-1]
 		}
 	}
 }
