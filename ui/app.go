@@ -189,6 +189,12 @@ func (a *app) back() {
 // choose selects a shard, and one of its nodes or "".
 func (a *app) choose(shard, node string) { a.shard, a.node, a.steered = shard, node, true }
 
+// openShard leads to the screen of a shard.
+func (a *app) openShard(shard string) {
+	a.choose(shard, "")
+	a.open(shardTab)
+}
+
 const messageLife = 8 * time.Second
 
 // tell shows the outcome of something that the user did.

@@ -39,10 +39,7 @@ func (s *commandsScreen) draw(p *page) {
 			return fmt.Sprintf("%s on %s at %s: %s, %s each, %.0f%% of command time", model.Escape(model.CommandTitle(r.Name)), scope,
 				p.clock(p.m.Time), model.PerSecond.Format(r.Calls), model.Seconds.Format(r.Micros/r.Calls/1e6), r.share)
 		}
-		p.bindFirst("enter", "open "+p.escape(r.busiest), "Open the shard that spends most time on the command", func() {
-			p.choose(r.busiest, "")
-			p.open(shardTab)
-		})
+		p.bindFirst("enter", "open "+p.escape(r.busiest), "Open the shard that spends most time on the command", func() { p.openShard(r.busiest) })
 	} else if len(rows) == 0 {
 		p.remark("No client commands were counted in this round.")
 	}

@@ -32,10 +32,7 @@ func (h *heatMap) draw(p *page) {
 	if int(h.metric) >= metrics {
 		h.metric = model.Ops
 	}
-	p.bind("enter", "open", "Open the shard", func() {
-		p.choose(p.shard, "")
-		p.open(shardTab)
-	})
+	p.bind("enter", "open", "Open the shard", func() { p.openShard(p.shard) })
 	p.bindPair("c", "C", "metric", "Show the next or the previous metric", func(direction int) {
 		h.metric, h.chosen, h.sortBy = model.Metric(cycle(int(h.metric), -direction, metrics)), true, ""
 	})
@@ -70,7 +67,7 @@ func (p *page) heatTable(m model.Metric) (t *table[member], title, axis text) {
 	top := p.commonScale(m, windows[p.window], width)
 	t = &table[member]{id: member.id, search: member.search, columns: []column[member]{name, value, {
 		width: width, left: true, cell: func(r member, _ int) text {
-			return alerted(p.outlying(r, m), accent|faint).of(shades(heatShades, p.history(r.series, m, windows[p.window], width).values, top))
+			return alerted(p.outlying(r, m), accent|faint).of(shades(heatShades, p.history(r.shard.Name, m, windows[p.window], width).values, top))
 		}}}}
 	t.fit(p, p.width)
 	return t, cat(p.heatTitle(m), faint.of("  0 "), (accent | faint).of(string(heatShades)), faint.of(" "+m.Format(top))),
@@ -112,7 +109,7 @@ func (h *heatMap) drawGrid(p *page) {
 	p.explain(t.columns[0].title, t.columns[0].help)
 	p.explain(name.title, name.help)
 	if len(rows) == 0 {
-		p.add(rule(title, nil, p.width), faint.of(" Nothing matches the filter."))
+		p.add(rule(title, nil, p.width), noMatch)
 		return
 	}
 	// A tile is a sign, a name, a bar, a figure and its mark. The bar takes what room is left.

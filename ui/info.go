@@ -123,7 +123,7 @@ func (p *page) infoTable(elapsedSeconds float64) *table[infoRow] {
 			}
 			return plain.of(model.Count.Format(perSecond))
 		}}
-	section := column[infoRow]{title: "SECTION", width: 12, rank: 2 + 20*max(0, 100-p.width), left: true,
+	section := column[infoRow]{title: "SECTION", width: 12, rank: p.luxuryBelow(100), left: true,
 		cell: func(r infoRow, _ int) text { return faint.of(p.escape(r.section)) }}
 	return &table[infoRow]{
 		columns: []column[infoRow]{name, section, rate, value}, id: infoRow.id,

@@ -139,7 +139,7 @@ func (s *journalScreen) draw(p *page) {
 			{width: 4, left: true, cell: func(h happening, _ int) text { return h.label() }},
 			{title: "LASTED", help: `"later" lies after the moment shown`, width: 9, rank: 1, left: true,
 				cell: func(h happening, _ int) text { return state(h) }},
-			words("KIND", "The kind of alert or event", 16, 0, 2+20*max(0, 110-p.width), kind),
+			words("KIND", "The kind of alert or event", 16, 0, p.luxuryBelow(110), kind),
 			words("WHAT", "", 20, p.width, 0, func(h happening) string { return p.say(h.summary) }),
 		},
 	}
@@ -165,8 +165,7 @@ func (s *journalScreen) draw(p *page) {
 		}
 	}
 	p.bindFirst("enter", "go there", "Open its shard, at the time when it happened", func() {
-		p.choose(cmp.Or(h.shard, p.shard), "")
-		p.open(shardTab)
+		p.openShard(cmp.Or(h.shard, p.shard))
 		if urgency(h) == 0 {
 			p.jump(func(scene) (*model.Moment, error) { return h.moment(p.src) })
 		}

@@ -139,9 +139,8 @@ func (p *page) huntStatus(h *model.Hunt, scope string, view int) []text {
 	case !h.Running:
 		return append(lines, hang(gap(1), plain, p.escape(h.Status())+", "+p.age(h.Time)+" ago", p.width-1)...)
 	}
-	const barWidth = 10
-	done := int(h.CoveragePercent() * barWidth / 100)
-	return append(lines, hang(cat(gap(1), accent.repeat("█", done), faint.repeat("░", barWidth-done), gap(1)), plain, p.escape(h.Status()), p.width-1)...)
+	progress := bar(h.CoveragePercent()/100, 10, accent)
+	return append(lines, hang(cat(gap(1), progress, gap(1)), plain, p.escape(h.Status()), p.width-1)...)
 }
 
 func (p *page) noHotKeys(r model.KeyReport) string {

@@ -45,6 +45,8 @@ func beyond(above, below int) text {
 // A filter keeps the rows that contain some text, in any letter case.
 type filter struct{ sought string }
 
+var noMatch = faint.of(" Nothing matches the filter.")
+
 func (f *filter) bindFilter(p *page) {
 	if f.sought != "" {
 		p.bind("esc", "clear /"+p.escape(f.sought), "Clear the filter", func() { f.sought = "" })

@@ -15,11 +15,10 @@ type member struct {
 	shard  *model.Shard // nil in a summary
 	node   *model.Node  // nil unless it is a node
 	label  string       // of a summary
-	series string       // its name in the history; "" for a node
 	values *model.Values
 }
 
-func shardMember(s *model.Shard) member { return member{shard: s, series: s.Name, values: &s.Values} }
+func shardMember(s *model.Shard) member { return member{shard: s, values: &s.Values} }
 
 func shardMembers(m *model.Moment) []member {
 	members := make([]member, len(m.Shards))
@@ -209,7 +208,7 @@ func (p *page) sparkColumn() column[member] {
 			if r.shard == nil || r.node != nil {
 				return nil
 			}
-			values := p.history(r.series, model.Ops, time.Minute, width).values
+			values := p.history(r.shard.Name, model.Ops, time.Minute, width).values
 			return alerted(p.outlying(r, model.Ops), accent|faint).of(shades(sparks, values, top))
 		},
 	}

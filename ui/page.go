@@ -23,7 +23,7 @@ type page struct {
 	finding       func() string // what y copies, if not the alerts on the selected shard
 }
 
-// A entry is a column or a mark, with its meaning.
+// An entry is a column or a mark, with its meaning.
 type entry struct{ name, help string }
 
 // A binding ties keys to what they do. The first binding of a key wins.
@@ -189,6 +189,9 @@ func (a *app) escape(raw string) string {
 func (a *app) say(s model.Sentence) string { return a.escape(s.String()) }
 
 func (a *app) clock(t time.Time) string { return t.In(a.zone).Format(time.TimeOnly) }
+
+// stamp is a time for a reader elsewhere.
+func (a *app) stamp(t time.Time) string { return t.In(a.zone).Format(time.DateTime + " MST") }
 
 // age is the time from then to the chosen moment.
 func (a *app) age(then time.Time) string { return lasting(a.m.Time.Sub(then)) }

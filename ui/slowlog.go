@@ -51,10 +51,7 @@ func (s *slowLogScreen) draw(p *page) {
 		p.add(head(hang(gap(1), bold, p.say(chosen.Line()), p.width-1), detailRows-2)...)
 		p.add(plain.of(" " + p.say(origin)))
 		p.finding = func() string { return chosen.Line().String() + ": " + origin.String() }
-		p.bindFirst("enter", "open "+p.escape(chosen.Shard), "Open the shard that logged it", func() {
-			p.choose(chosen.Shard, "")
-			p.open(shardTab)
-		})
+		p.bindFirst("enter", "open "+p.escape(chosen.Shard), "Open the shard that logged it", func() { p.openShard(chosen.Shard) })
 	}
 	p.add(notes...)
 	if chosen != nil {

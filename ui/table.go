@@ -68,6 +68,16 @@ type table[R any] struct {
 	between int
 }
 
+const luxury = 20 // columns from this rank on come after text has its full width
+
+// luxuryBelow ranks a column that is a luxury on a terminal narrower than this.
+func (p *page) luxuryBelow(width int) int {
+	if p.width < width {
+		return luxury
+	}
+	return 2
+}
+
 const gutter = 1 // for the cursor
 
 // columnGap is the least space between columns. A wide terminal can afford more air.
@@ -82,7 +92,6 @@ func (t *table[R]) fit(p *page, width int) {
 	slices.SortStableFunc(byRank, func(a, b int) int { return t.columns[a].rank - t.columns[b].rank })
 	t.between = columnGap(width)
 	free := width - gutter
-	const luxury = 20 // columns from this rank on come after text has its full width
 	grown := false
 	grow := func() {
 		for i := range t.columns {
@@ -203,7 +212,7 @@ func (t *table[R]) window(p *page, l *list, rows []R, pinned, height int, moved 
 	lines = []text{t.header(l)}
 	if len(rows) == 0 {
 		if l.sought != "" {
-			lines = append(lines, faint.of(" Nothing matches the filter."))
+			lines = append(lines, noMatch)
 		}
 		return lines, nil
 	}

@@ -155,7 +155,7 @@ func (p *page) lonelyHint() []text {
 
 // alertText is an alert as plain text, for a chat or a ticket.
 func (p *page) alertText(a *model.Alert) string {
-	lines := []string{fmt.Sprintf("%s %s (since %s)", a.Severity.Label(), a.Summary, a.Since.In(p.zone).Format("2006-01-02 15:04:05 MST"))}
+	lines := []string{fmt.Sprintf("%s %s (since %s)", a.Severity.Label(), a.Summary, p.stamp(a.Since))}
 	if len(a.Nodes) > 0 {
 		lines = append(lines, "  nodes: "+model.Escape(strings.Join(a.Nodes, ", ")))
 	}
@@ -179,7 +179,7 @@ func (p *page) verdictText() string {
 		}
 	}
 	if up, all := p.m.Census(); len(texts) == 0 {
-		return fmt.Sprintf("No alerts at %s: %d of %s up, ops %s", p.m.Time.In(p.zone).Format("2006-01-02 15:04:05 MST"),
+		return fmt.Sprintf("No alerts at %s: %d of %s up, ops %s", p.stamp(p.m.Time),
 			up, model.Plural(all, "node"), model.Ops.Format(p.m.Total[model.Ops]))
 	}
 	return strings.Join(texts, "\n")
