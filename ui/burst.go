@@ -40,8 +40,11 @@ func (p *page) burstHint() []text {
 	if !p.following || !slices.ContainsFunc(p.alertsOn(p.shard), keyless) {
 		return nil
 	}
-	return []text{cat(gap(badgeWidth+1), accent.of("Press "), (accent | bold).of("M"),
-		accent.of(" to find the key, in a short sample of "+p.escape(p.shard)+"'s traffic."))}
+	hint := "Press M to find the key, in a short sample of " + p.escape(p.shard) + "'s traffic."
+	if p.awaitsBurst() {
+		hint = "Sampling the traffic…"
+	}
+	return hang(gap(badgeWidth+1), accent, hint, p.width-1)
 }
 
 // burstTarget returns nil if the node has left, or if the screen shows the past.
@@ -92,7 +95,7 @@ func (p *page) confirmBurst() bool {
 
 // awaitsBurst reports whether the burst that the user agreed to may still bring its result.
 func (p *page) awaitsBurst() bool {
-	const patience = 5 * time.Second
+	const patience = 20 * time.Second // on a full link, each of its round trips waits in line
 	_, n := p.burstTarget()
 	return n != nil && n.Probe(model.TopicTraffic).Time.Before(p.burst.agreed) && p.m.Time.Sub(p.burst.agreed) < patience+p.m.Interval
 }

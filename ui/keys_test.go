@@ -98,6 +98,7 @@ func TestAlertWithoutAKeyOffersToFindIt(t *testing.T) {
 	wantShown(t, d.keys("enter"), offer)
 	wantShown(t, d.keys("M n"), offer, "Nodes")
 	wantShown(t, d.keys("M y"), "Keys S4", "Sampling the traffic of S4")
+	wantShown(t, d.keys("esc"), "Sampling the traffic…")
 
 	for why, d := range map[string]*driver{
 		"the key is known":       drive(incident(5).live(), Options{}, 80, 24),
