@@ -197,7 +197,10 @@ func (p *page) chart(shard *model.Shard, m model.Metric, width, height int) []te
 
 // written is a value with its unit.
 func written(m model.Metric, v float64) string {
-	if m == model.LagSeconds {
+	switch {
+	case !model.Known(v):
+		return "unknown" // a dash would be lost in the rule that a caption stands in
+	case m == model.LagSeconds:
 		return m.Cell(v)
 	}
 	return m.Format(v)

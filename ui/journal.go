@@ -39,6 +39,16 @@ func (h happening) id() string {
 	return fmt.Sprint(h.time.UnixMicro(), h.summary)
 }
 
+// troubleEnd leaves out the time that a closed alert waited after its trouble was gone.
+func troubleEnd(alert *model.Alert, closed time.Time) time.Time {
+	if alert.Ended.After(alert.Since) {
+		return alert.Ended
+	}
+	return closed
+}
+
+func (h happening) lasted() string { return lasting(troubleEnd(h.alert, h.until).Sub(h.time)) }
+
 func isOpen(m *model.Moment, alert *model.Alert) bool {
 	return slices.ContainsFunc(m.Alerts, func(a model.Alert) bool { return a.ID == alert.ID })
 }
@@ -84,7 +94,7 @@ func (p *page) recent(n int) []text {
 	for _, h := range head(happenings(past), n) {
 		label := h.label()
 		if h.alert != nil {
-			label = faint.of(label.String() + " for " + lasting(h.until.Sub(h.time)) + ", over:")
+			label = faint.of(label.String() + " for " + h.lasted() + ", over:")
 		}
 		lines = append(lines, spaced(1, faint.of(" "+p.clock(h.time)), label, plain.of(p.say(h.summary))))
 	}
@@ -119,7 +129,7 @@ func (s *journalScreen) draw(p *page) {
 		case h.time.After(p.m.Time) || h.alert != nil && (h.until.IsZero() || h.until.After(p.m.Time)):
 			return faint.of("later")
 		case h.alert != nil:
-			return plain.of("for " + lasting(h.until.Sub(h.time)))
+			return plain.of("for " + h.lasted())
 		}
 		return nil
 	}

@@ -270,3 +270,20 @@ func TestTinyTerminalsShowTheVerdictAndItsShard(t *testing.T) {
 	wantShown(t, drive(src, Options{}, 30, 8), "120x its…", "›! S4")
 	wantShown(t, drive(src, Options{}, 30, 5), "WARN S4 sends", "›! S4")
 }
+
+func TestClosedAlertIsTimedByItsTrouble(t *testing.T) {
+	src := &fakeSource{changed: make(chan struct{})}
+	for round, m := range healthy(2).recording().moments {
+		if round >= 50 && round < 70 {
+			m.Alerts = []model.Alert{{ID: 1, Severity: model.Warning, Shards: []string{"S1"}, Summary: model.Say("S1 is slow"),
+				Since: epoch.Add(50 * time.Second)}}
+			if round > 60 {
+				m.Alerts[0].Ended = epoch.Add(60 * time.Second)
+			}
+		}
+		src.add(m)
+	}
+	d := drive(src, Options{}, 80, 24)
+	wantShown(t, d, "The last ended 29s ago: S1 is slow")
+	wantShown(t, d.keys("8"), "WARN for 10s S1 is slow")
+}

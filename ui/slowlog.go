@@ -28,7 +28,7 @@ type logGroup struct {
 func (s *slowLogScreen) draw(p *page) {
 	shards, scope := p.scope()
 	entries := p.logRows(shards)
-	title := cat(bold.of("Slow and large commands"), plain.of("  "+scope), faint.of("  "+model.Plural(len(entries), "call")))
+	title := cat(bold.of("Slow and large commands"), plain.of("  "+scope), faint.of(fmt.Sprintf("  %d logged", len(entries))))
 	notes := head(hang(gap(1), faint, p.logLimits(shards), p.width-1), 3)
 	const detailRows = 4
 	var chosen *model.Logged

@@ -89,7 +89,7 @@ func (p *page) alertLines(a *model.Alert, remark string, d depth) []text {
 func (p *page) verdict(height int) []text {
 	hint := p.hints()
 	if len(p.m.Alerts) == 0 {
-		return append(p.allClear(), hint...)
+		return append(head(p.allClear(), max(height, 1)), hint...)
 	}
 	height = max(height-len(hint), 1)
 	alerts := head(p.m.Alerts, height)
@@ -133,7 +133,7 @@ func (p *page) allClear() []text {
 	line := cat(badge(model.Healthy), plain.of(" No alerts."))
 	for _, in := range slices.Backward(p.journal.Incidents) {
 		if in.Severity > model.Notice && !in.Until.IsZero() && !in.Until.After(p.m.Time) {
-			return []text{cat(line, faint.of(" The last ended "+p.age(in.Until)+" ago: "+p.say(in.Summary)))}
+			return hang(cat(line, gap(1)), faint, "The last ended "+p.age(troubleEnd(&in.Alert, in.Until))+" ago: "+p.say(in.Summary), p.width-1)
 		}
 	}
 	return []text{line}
