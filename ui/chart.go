@@ -229,7 +229,7 @@ func (p *page) timeAxis(pl plot) text {
 		return faint.of(string(axis))
 	}
 	column := func(t time.Time) int { return int(float64(t.Sub(pl.from)) / float64(length) * float64(columns)) }
-	const labelRoom = 14
+	const labelRoom, labelGap = 14, 2
 	const day = 24 * time.Hour
 	least := length / time.Duration(columns) * labelRoom
 	every, layout := least.Truncate(day)+day, "Jan 2"
@@ -251,7 +251,7 @@ func (p *page) timeAxis(pl plot) text {
 		axis[tick] = '┬'
 		for _, at := range []int{tick + 1, tick - len(label)} {
 			if end := at + len(label); at > free && end <= columns && (pointer < at || pointer >= end) {
-				free = at + copy(axis[at:], label)
+				free = at + copy(axis[at:], label) + labelGap
 				break
 			}
 		}

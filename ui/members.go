@@ -198,7 +198,7 @@ func (p *page) barColumn(m model.Metric, rank int) column[member] {
 // sparkColumn shows the last minute of ops, on one scale for all shards.
 func (p *page) sparkColumn() column[member] {
 	width := 6
-	if p.width >= 120 {
+	if p.width >= wideColumns {
 		width = 12 + 8*min(p.width/180, 1)
 	}
 	top := p.commonScale(model.Ops, time.Minute, width)

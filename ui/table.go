@@ -80,8 +80,11 @@ func (p *page) luxuryBelow(width int) int {
 
 const gutter = 1 // for the cursor
 
-// columnGap is the least space between columns. A wide terminal can afford more air.
-func columnGap(width int) int { return 1 + min(width/120, 1) }
+// From this many columns on, a table can afford more air and longer sparklines beside whole addresses.
+const wideColumns = 140
+
+// columnGap is the least space between columns.
+func columnGap(width int) int { return 1 + min(width/wideColumns, 1) }
 
 // fit chooses the columns and their widths.
 func (t *table[R]) fit(p *page, width int) {
