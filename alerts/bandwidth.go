@@ -222,7 +222,9 @@ func (v *verdict) cannotSeeLargeKey(threshold model.Field) {
 	if _, named := v.named(model.KeySuspect); named || v.tellBurst() {
 		return
 	}
-	if logsFrom := v.node.Config.Num(threshold); model.Known(logsFrom) {
+	if logsFrom := v.node.Config.Num(threshold); model.Known(logsFrom) && v.probe(model.TopicLargeLogs).Time.IsZero() {
+		v.cannotSee("The key: the server's log of large values has not been read yet.")
+	} else if model.Known(logsFrom) {
 		v.cannotSee("The key: nothing over {} is in the server's log. {} would catch smaller values.",
 			model.Memory.Format(logsFrom), v.cli("CONFIG SET {} 100000", threshold))
 	} else {

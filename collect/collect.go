@@ -136,7 +136,7 @@ func (c *Collector) rest(ctx context.Context, ticker *time.Ticker) bool {
 		case c.interval = <-c.intervals:
 			ticker.Reset(c.interval)
 		case r := <-c.requests:
-			if p := c.survey.routes[r.Node]; !c.heed(ctx, r) && p != nil && p.answering() && !p.asked {
+			if p := c.survey.routes[r.Node]; !c.heed(ctx, r) && p != nil && p.answering() {
 				offer(p.topics, r)
 			}
 		}

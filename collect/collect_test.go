@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -287,4 +288,28 @@ func TestProbesNameClientsSlotsAndLargeReplies(t *testing.T) {
 	ask(model.TopicHotKeys, func(p model.Probe, _ *model.Moment) bool {
 		return p.Unavailable != "" && noHotKeys != nil || len(p.HotKeys) > 0 && p.HotKeys[0].Key == "big" && p.HotKeys[0].ByteShare > 0.5
 	})
+}
+
+// A node on a full link is never waited for, so it always has a poll under way when its alert asks for evidence.
+func TestSlowNodeIsProbedToo(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, lab.Shape{Shards: 3, Proxied: true})
+	slow := l.Shards[0].Primary
+	var d model.Deriver
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	c, probed := New(Options{Seeds: []string{l.Addr()}}), false
+	err := c.Run(ctx, func(f *model.Frame) {
+		slow.Proxy.Delay(400 * time.Millisecond)
+		n := nodeAt(d.Derive(f), slow.Addr)
+		if n != nil && n.Values[model.RTTSeconds] >= 0.4 {
+			c.Ask(model.Request{Node: slow.ID, Topic: model.TopicClients})
+			if probed = !n.Probe(model.TopicClients).Time.IsZero(); probed {
+				cancel()
+			}
+		}
+	})
+	if err != nil || !probed {
+		t.Errorf("probed: %v, error: %v", probed, err)
+	}
 }
