@@ -31,8 +31,9 @@ const (
 	calm        = 4 * time.Second
 	catchWithin = 5 * time.Second
 	checkAfter  = 10 * time.Second
-	checkRounds = 6
 	closeWithin = 30 * time.Second
+
+	checkRounds, longestCheckRounds = 6, 11
 )
 
 // TestScorecard stages drills on real servers and judges the verdicts, as `make drills` does.
@@ -120,6 +121,8 @@ type watcher struct {
 	mu   sync.Mutex
 	seen []*model.Moment
 	at   map[*model.Moment]time.Time // when each was published
+	// checked is the rounds that `shardtop check` would have watched, once it would have ended.
+	checked []*model.Moment
 }
 
 func watch(t *testing.T, s *lab.Stage) *watcher {
@@ -134,10 +137,14 @@ func watch(t *testing.T, s *lab.Stage) *watcher {
 	t.Cleanup(w.stop)
 	collector := collect.New(collect.Options{Seeds: []string{s.Addr()}, Interval: time.Second})
 	go func() {
-		done <- monitor.NewLive(collector, alerts.NewJudge(alerts.Defaults())).Run(ctx, func(m *model.Moment) error {
+		live := monitor.NewLive(collector, alerts.NewJudge(alerts.Defaults()))
+		done <- live.Run(ctx, func(m *model.Moment) error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.seen, w.at[m] = append(w.seen, m), time.Now()
+			if n := len(w.seen); w.checked == nil && (n >= checkRounds && !live.Undecided() || n == longestCheckRounds) {
+				w.checked = w.seen
+			}
 			return nil
 		})
 	}()
@@ -182,8 +189,12 @@ func (sc *score) play(t *testing.T) {
 	if !d.Brief {
 		time.Sleep(time.Until(shown.Add(checkAfter)))
 		check := watch(t, s)
-		late, _ = check.await(closeWithin, func(seen []*model.Moment) bool { return len(seen) >= checkRounds })
-		late = late[:min(len(late), checkRounds)]
+		check.await(closeWithin, func([]*model.Moment) bool {
+			check.mu.Lock()
+			defer check.mu.Unlock()
+			late = check.checked
+			return late != nil
+		})
 		check.stop()
 	}
 	time.Sleep(time.Until(shown.Add(d.For)))

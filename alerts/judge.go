@@ -110,6 +110,16 @@ func (j *Judge) Judge(m *model.Moment) ([]model.Alert, []model.Request) {
 	return j.alerts, append(requests(active, m.Time), bursts(active, m.Time)...)
 }
 
+// Undecided reports whether a trouble that would page somebody has been found, and has yet to last long enough.
+func (j *Judge) Undecided() bool {
+	for _, t := range j.tracks {
+		if t.finding != nil && !t.open && t.severity > model.Notice {
+			return true
+		}
+	}
+	return false
+}
+
 // slackSeconds lets a hold of whole seconds end on time, though rounds do not begin exactly on theirs.
 const slackSeconds = 0.25
 

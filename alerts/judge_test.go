@@ -55,6 +55,18 @@ func TestHolds(t *testing.T) {
 	none(t, w.run(1, nil))
 }
 
+func TestUndecidedOnlyWhileATroubleIsHeld(t *testing.T) {
+	w := cluster(3)
+	for round, want := range []bool{true, true, false, false} {
+		if w.run(1, hotKey); w.judge.Undecided() != want {
+			t.Errorf("in round %d of a hot key, undecided is %v", round+1, !want)
+		}
+	}
+	if w.run(10, nil); w.judge.Undecided() {
+		t.Error("undecided after the trouble has ended")
+	}
+}
+
 func TestNoFlapping(t *testing.T) {
 	t.Run("at the threshold", func(t *testing.T) {
 		w := cluster(3)

@@ -19,6 +19,7 @@ type Collector interface {
 // A Judge returns a Moment's alerts, and the evidence that it wants.
 type Judge interface {
 	Judge(*model.Moment) ([]model.Alert, []model.Request)
+	Undecided() bool
 }
 
 // live is what a Monitor of servers has beyond one of a recording.
@@ -81,6 +82,9 @@ func (m *Monitor) Run(ctx context.Context, each func(*model.Moment) error) error
 	}
 	return errors.Join(failure, err)
 }
+
+// Undecided reports whether an alert may be about to open. It is for the function that Run calls.
+func (m *Monitor) Undecided() bool { return m.live.judge.Undecided() }
 
 func (m *Monitor) takeMarks() (marks []model.Mark) {
 	m.mu.Lock()

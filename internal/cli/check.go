@@ -74,7 +74,8 @@ first line in the form of a Nagios plugin's. It exits with
 	return cmd
 }
 
-// glance runs a Monitor until its rounds span a time. It returns the last, with the events and log entries of all.
+// glance runs a Monitor until its rounds span a time, and up to glanceLength more while an alert may be about to open:
+// a node in trouble gives its figures late. It returns the last round, with the events and log entries of all.
 func glance(ctx context.Context, m *monitor.Monitor, length time.Duration) (*model.Moment, error) {
 	enough := errors.New("watched for long enough")
 	var first time.Time
@@ -86,7 +87,7 @@ func glance(ctx context.Context, m *monitor.Monitor, length time.Duration) (*mod
 		events, log := slices.Concat(last.Events, moment.Events), slices.Concat(last.Log, moment.Log)
 		last = *moment
 		last.Events, last.Log = events, log[max(0, len(log)-maxGlanceLog):]
-		if moment.Time.Sub(first) >= length-moment.Interval/2 {
+		if over := moment.Time.Sub(first) - length + moment.Interval/2; over >= glanceLength || over >= 0 && !m.Undecided() {
 			return enough
 		}
 		return nil
