@@ -206,7 +206,9 @@ func slotsUnserved(s *shard) *finding {
 		v.add("{}'s {} ({}) are unserved: its primary {} is {}", s.Name, model.Plural(int(s.slots), "slot"),
 			percentOf(s.slots, model.SlotCount), model.Addr(p.Addr), state)
 		v.advise("Bring back a node of this shard.")
-		s.explainFailover(v)
+		if !s.has(NodeDown) || s.beyondFailover() { // or else its cause has said it
+			s.explainFailover(v)
+		}
 		if s.round.refusesAll() {
 			v.add("; the whole cluster refuses commands")
 			v.advise("With cluster-require-full-coverage no, the other shards would keep serving.")

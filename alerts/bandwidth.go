@@ -181,7 +181,11 @@ func (s *shard) explainOutput(v *verdict, large bool) {
 }
 
 func (v *verdict) adviseOnLargeReplies() {
-	v.advise("Shrink, compress or locally cache this value; more shards will not help.")
+	value := "the large value"
+	if _, named := v.named(model.KeySuspect); named {
+		value = "this value"
+	}
+	v.advise("Shrink, compress or locally cache {}; more shards will not help.", value)
 	v.cannotSeeLargeKey(model.LargeReplyBytes)
 }
 

@@ -31,7 +31,7 @@ func hitRatioDrop(s *shard) *finding {
 	f := s.warning(n, normal-now, model.HitPercent)
 	f.follows = []string{SlotsUnserved, NodeDown, OutOfMemory, EvictionStorm, HotShard}
 	f.explainWith = func(v *verdict) {
-		v.rule("hits %s points below the peers or the shard's own past, with more misses and %s lookups, for %s", hitPoints, hitLookups, holdSeconds)
+		v.rule("hits lower by %s of all lookups than the peers' or the shard's own past, with more misses and %s lookups, for %s", hitPoints, hitLookups, holdSeconds)
 		v.add("{} hits {} of lookups, against {} {}", s.Name, model.Percent.Format(now), whose, model.Percent.Format(normal))
 		v.advise("Expect {} more requests on whatever is behind the cache.", rate((normal-now)/100*s.lookups()))
 		s.explainMisses(v)
@@ -84,7 +84,7 @@ func evictionStorm(s *shard) *finding {
 		}
 	}
 	n := s.Primary()
-	f := s.warning(n, evicted, model.Evictions, model.HitPercent)
+	f := s.warning(n, evicted, model.Evictions, model.MemoryPercent, model.HitPercent)
 	f.criticalIf(harmful)
 	f.topics = fillingTopics
 	f.explainWith = func(v *verdict) {

@@ -163,6 +163,9 @@ func connectionChurn(s *shard) *finding {
 		v.add("{} accepts {} new connections/s, and holds {}", s.who(n), count(opened), count(n.Values[model.Clients]))
 		v.suspectClient(clientYoung)
 		v.addClient("; most are from {}")
+		if _, named := v.named(model.ClientSuspect); !named && len(v.Unseen) == 0 {
+			v.cannotSee("The client: such connections often end before CLIENT LIST sees them. On the node's host, ss -tan lists where they came from.")
+		}
 		v.advise("Have the client keep its connections in a pool: connecting costs far more than a command, above all with TLS.")
 	}
 	return f

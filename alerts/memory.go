@@ -71,8 +71,8 @@ func outOfMemory(s *shard) *finding {
 		v.rule("any OOM error")
 		v.add("{} refuses {} writes/s: memory is full at {}, {}", s.who(n), count(refused),
 			model.Memory.Format(n.Values[model.MemoryLimitBytes]), n.Info.Text(model.MaxMemoryPolicy))
-		v.suspectRefused()
 		v.suspectFiller()
+		v.suspectRefused()
 		v.adviseOnMemory()
 		v.advise("Reads and deletes still work.")
 	}

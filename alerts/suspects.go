@@ -279,8 +279,8 @@ func (v *verdict) cannotSeeHotKey() {
 	case strings.HasSuffix(v.node.Info.Text(model.MaxMemoryPolicy), "lfu"):
 		v.cannotSee("The key: shardtop keys {} ranks keys by their LFU counters.", model.Addr(v.node.Addr))
 	case !slotNamed && v.round.Mode == model.Cluster && v.node.Config.Text(model.SlotStatsEnabled) == "no":
-		v.cannotSee("The key: per-slot traffic is off. {} turns it on, and shardtop then names the slot.",
-			v.cli("CONFIG SET cluster-slot-stats-enabled yes"))
+		v.cannotSee("The key: shardtop keys --sample-traffic {} finds it with a short MONITOR. Or turn on per-slot traffic, and shardtop names the slot: {}",
+			model.Addr(v.node.Addr), v.cli("CONFIG SET cluster-slot-stats-enabled yes"))
 	default:
 		v.cannotSee("The key: this server does not count commands by key. shardtop keys --sample-traffic {} finds it with a short MONITOR, which slows the node meanwhile.",
 			model.Addr(v.node.Addr))

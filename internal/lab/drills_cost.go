@@ -11,7 +11,7 @@ import (
 func costDrills() []Drill {
 	return []Drill{
 		{Name: "keys-command", About: "KEYS takes a tenth of an engine, each call too quick for the slow log", script: keysCommand},
-		{Name: "big-hash", About: "HGETALL of a huge hash, a few times a second", script: bigHash},
+		{Name: "big-hash", About: "HGETALL of a huge hash takes a tenth of an engine", script: bigHash},
 		{Name: "saturated", About: "searches of a long list ask more of one engine than it has", script: saturated},
 		{
 			Name: "huge-delete", About: "DEL of a set with over a million members stops a shard for a moment", Brief: true, script: hugeDelete,
@@ -51,7 +51,8 @@ func bigHash(s *Stage) error {
 
 func saturated(s *Stage) error {
 	key := s.victim.Key("queue:")
-	if err := s.victim.Primary.grow("RPUSH", key, s.sized(50_000)); err != nil {
+	// Long enough that a few hundred calls a second fill the engine. Thousands would make the shard hot as well.
+	if err := s.victim.Primary.grow("RPUSH", key, s.sized(400_000)); err != nil {
 		return err
 	}
 	s.Expect = Expect{Kinds: []string{"cpu-saturated"}, Culprits: []Culprit{byCommand("LPOS")}, Also: []string{"costly-command"}}

@@ -17,7 +17,7 @@ func demandDrills() []Drill {
 			adjust: func(s *setting) { s.shape.Shards, s.shape.Standalone = 1, true },
 		},
 		{
-			Name: "full-link", About: "big reads fill a 200 Mbit/s link: output plateaus, ops fall, polls slow down", script: fullLink,
+			Name: "full-link", About: "big reads fill a 200 Mbit/s link, and polls slow down", script: fullLink,
 			adjust: func(s *setting) { s.shape.Proxied = true },
 		},
 	}
