@@ -17,7 +17,10 @@ import (
 	"time"
 )
 
-var allParts = []string{"small", "record", "screen", "json", "exporter", "simulated", "start"}
+var (
+	largeParts = []string{"record", "screen", "json", "exporter", "simulated", "start"} // share one cluster
+	allParts   = slices.Concat([]string{"small"}, largeParts, []string{"keys"})
+)
 
 type bench struct {
 	binary   string
@@ -66,12 +69,22 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 	load, _ := os.ReadFile("/proc/loadavg") // only for the heading
 	fmt.Printf("%d cores, load average %.4s at the start, %s, %s a part, one round a second\n", runtime.NumCPU(), load, runtime.Version(), b.length)
+	if b.wants("small") || slices.ContainsFunc(largeParts, b.wants) {
+		err = b.watching(ctx)
+	}
+	if b.wants("keys") && ctx.Err() == nil {
+		err = errors.Join(err, b.keys(ctx))
+	}
+	return err
+}
+
+func (b *bench) watching(ctx context.Context) (err error) {
 	var r results
 	defer r.print(os.Stdout)
 	if b.wants("small") {
 		err = b.withCluster(ctx, 3, 1, func(c *cluster) error { return r.add(b.shardtop(ctx, "small", c)) })
 	}
-	if err == nil && !slices.Equal(b.parts, []string{"small"}) {
+	if err == nil && slices.ContainsFunc(largeParts, b.wants) {
 		err = b.withCluster(ctx, 33, 2, func(c *cluster) error { return b.large(ctx, c, &r) })
 	}
 	return err
@@ -81,7 +94,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 func (b *bench) large(ctx context.Context, c *cluster, r *results) error {
 	r.server = c.server
 	var errs []error
-	for _, part := range allParts[1:] {
+	for _, part := range largeParts {
 		if !b.wants(part) || ctx.Err() != nil {
 			continue
 		}
