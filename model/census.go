@@ -2,6 +2,8 @@ package model
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
@@ -167,7 +169,7 @@ func (c *Census) Inspect(s *Stratum, k BigKey, weight, idleSeconds float64) {
 	note(sumIdle, sumIdleBytes, k.IdleSeconds >= idleSeconds || k.Frequency == 0)
 
 	if k.Node, k.DB = s.Node, s.DB; len(k.Key) > maxKeyShown {
-		k.Key = k.Key[:maxKeyShown] + "..."
+		k.Key = fmt.Sprintf("%s...%08x", k.Key[:maxKeyShown], crc32.ChecksumIEEE([]byte(k.Key))) // long names may differ only at the end
 	}
 	if c.Frequent(k.Frequency) {
 		if c.frequent = ranked(append(c.frequent, k), func(k BigKey) float64 { return k.Frequency }); len(c.frequent) >= keptFrequent {
@@ -232,7 +234,7 @@ func (c *Census) patterns() (kept []Pattern, others Pattern) {
 			}
 			if weight > 0 {
 				e.add(&tallies[i], weight)
-				e.sampled += tallies[i].sums[sumKeys]
+				e.sampled += cmp.Or(tallies[i].sums[sumSized], tallies[i].sums[sumKeys])
 			}
 		}
 		if e.sampled > 0 {

@@ -22,6 +22,11 @@ func TestFoldKey(t *testing.T) {
 		"img/3f2a9c/thumb.png":                         "img/*/thumb.png",
 		"k:aB3-xY_z9Q:meta":                            "k:*:meta",
 		"bin:\x00\xff:x":                               "bin:*",
+		"bin:\xfe,a\xff":                               "bin:*",
+		"user:\x01\x9c:\xfe:profile":                   "user:*:profile",
+		"\xac\xed\x00\x05t\x00\x09user:1234":           "*user:*",
+		"getUser(17)":                                  "getUser(*)",
+		"/search?page=2&tag[3]":                        "/search?page=*&tag[*]",
 		"feed:café":                                    "feed:café",
 		"leaderboard":                                  "leaderboard",
 		"":                                             "",
@@ -109,6 +114,31 @@ func TestCensusStaysBoundedAndLosesNoKey(t *testing.T) {
 		if sum != keys {
 			t.Errorf("%q: the patterns hold %v keys", letters, sum)
 		}
+	}
+}
+
+func TestCensusTellsOddKeysApart(t *testing.T) {
+	var c Census
+	s, long := &Stratum{DB: 5, Done: true}, strings.Repeat("x", 2*maxKeyShown)
+	for _, key := range []string{"", long + "g", long + "h"} {
+		c.see(s, BigKey{Key: key, Type: "string", Bytes: 1e6})
+	}
+	h := c.hunt()
+	if len(h.Big) != 3 || patternIn(t, h, "*").Keys != 3 {
+		t.Errorf("%d keys, %+v", len(h.Big), h.Patterns)
+	}
+	if summary := h.Findings()[0].Summary.String(); !strings.HasPrefix(summary, "(empty name) (db 5) on") {
+		t.Error(summary)
+	}
+}
+
+func TestPatternSizedInPartIsAnEstimate(t *testing.T) {
+	var c Census
+	s := &Stratum{Done: true}
+	c.see(s, BigKey{Key: "tenant:1", Bytes: 100})
+	c.see(s, BigKey{Key: "tenant:2", Bytes: math.NaN()})
+	if p := patternIn(t, c.hunt(), "tenant:*"); p.Bytes != 200 || p.Mark() != "~" {
+		t.Errorf("%+v", p)
 	}
 }
 

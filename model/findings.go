@@ -126,16 +126,14 @@ func (h *Hunt) largeValue(k BigKey) (Finding, bool) {
 	if h.LinkBytes == 0 {
 		which = "a link of " + Bandwidth.Format(link) + " (--link-limit gives yours)"
 	}
-	f := Finding{
-		Kind: LargeValue, Subject: Key(k.Key), SavingBytes: math.NaN(),
-		Summary: Say("{} on {} is {}: at {} a second it fills {}", Key(k.Key), k.Shard, Memory.Format(k.Bytes), Plural(int(reads), "read"), which),
-		Next:    Say("Shrink, compress or split it, or cache it in the client."),
-	}
+	size, read, next := Memory.Format(k.Bytes), "read", "Shrink, compress or split it, or cache it in the client."
 	if k.Estimated() {
-		f.Summary = Say("{} on {} is about {}: at {} a second it fills {}", Key(k.Key), k.Shard, Memory.Format(k.Bytes), Plural(int(reads), "whole read"), which)
-		f.Next = Say("Read it in parts, or split it; and remove it with UNLINK, not DEL.")
+		size, read, next = "about "+size, "whole read", "Read it in parts, or split it; and remove it with UNLINK, not DEL."
 	}
-	return f, reads <= fewReads
+	return Finding{
+		Kind: LargeValue, Subject: Key(k.Key), SavingBytes: math.NaN(), Next: Say(next),
+		Summary: Say("{} on {} is {}: at {} a second it fills {}", k.Name(), k.Shard, size, Plural(int(reads), read), which),
+	}, reads <= fewReads
 }
 
 // Gaps says what a hunt could not learn, and why.

@@ -91,10 +91,14 @@ func (k BigKey) Estimated() bool { return k.Type != "string" }
 
 // Name is the key, with its database unless that is the first.
 func (k BigKey) Name() Sentence {
-	if k.DB != 0 {
-		return Say("{} (db {})", Key(k.Key), k.DB)
+	name := Key(k.Key)
+	if k.Key == "" {
+		name = Say("(empty name)")
 	}
-	return Key(k.Key)
+	if k.DB != 0 {
+		return Say("{} (db {})", name, k.DB)
+	}
+	return name
 }
 
 // Size writes the key's size, with ~ before an estimate.
@@ -210,14 +214,9 @@ func (h *Hunt) Status() string {
 	return status.String()
 }
 
-// ByFrequency reports whether some shard keeps LFU counters in place of idle times.
-func (h *Hunt) ByFrequency() bool {
-	return slices.ContainsFunc(h.Scans, func(s Scan) bool { return strings.HasSuffix(s.Policy, "lfu") })
-}
-
 // Unused says what makes a key count as idle.
 func (h *Hunt) Unused() string {
-	if h.ByFrequency() {
+	if slices.ContainsFunc(h.Scans, func(s Scan) bool { return strings.HasSuffix(s.Policy, "lfu") }) {
 		return "used so seldom that the LFU counter is at zero"
 	}
 	return "unused for " + Seconds.Format(h.IdleSeconds)

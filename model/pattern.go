@@ -1,13 +1,16 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const (
 	// Keys are cut into segments at separators, and segments into words at joiners.
-	separators, joiners = ":/|#,;= {}", "._-"
+	separators, joiners = ":/|#,;=?& {}[]()", "._-"
 	maxWords, maxWord   = 16, 40
 )
 
@@ -19,6 +22,7 @@ const (
 	joiner
 	opaque // @, +, and whatever else an id may hold and a word does not
 	control
+	nonASCII
 )
 
 var byteKinds = func() (kinds [256]uint8) {
@@ -26,6 +30,8 @@ var byteKinds = func() (kinds [256]uint8) {
 		switch c := byte(i); {
 		case c < ' ' || c == 0x7f:
 			kinds[i] = control
+		case c >= utf8.RuneSelf:
+			kinds[i] = nonASCII
 		case '0' <= c && c <= '9':
 			kinds[i] = digit
 		case 'a' <= c|0x20 && c|0x20 <= 'f':
@@ -57,8 +63,11 @@ func FoldKey(key string) string { return tidy(string(appendFolded(nil, key))) }
 func appendFolded(dst []byte, key string) []byte {
 	for words := 0; key != ""; words++ {
 		segment, kinds := runUntil(key, separator)
-		if kinds&control != 0 || words == maxWords {
+		if words == maxWords {
 			return append(dst, '*')
+		} else if kinds&control != 0 || kinds&nonASCII != 0 && !utf8.ValidString(key[:segment]) {
+			dst, key = append(dst, '*'), afterBinary(key)
+			continue
 		}
 		length := segment
 		if kinds&opaque != 0 || isHexID(segment, kinds&^joiner) { // an address, a UUID or a date, with its joiners
@@ -76,6 +85,16 @@ func appendFolded(dst []byte, key string) []byte {
 		key = key[length:]
 	}
 	return dst
+}
+
+// afterBinary returns the text that ends a binary key, as it does a serialized string, unless chance may explain it.
+func afterBinary(key string) string {
+	const leastText = 8
+	text := key[1+strings.LastIndexFunc(key, func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) }):]
+	if len(text) < leastText {
+		return ""
+	}
+	return text
 }
 
 func isHexID(length int, kinds uint8) bool {
@@ -97,7 +116,7 @@ func appendWord(dst []byte, word string, kinds uint8) (folded []byte, random boo
 	return append(dst, '*'), strings.ToLower(word) != word
 }
 
-var starPairs = strings.NewReplacer("*.*", "*", "*_*", "*", "*-*", "*")
+var starPairs = strings.NewReplacer("*.*", "*", "*_*", "*", "*-*", "*", "**", "*")
 
 // tidy makes one star of several that only joiners part.
 func tidy(pattern string) string {
@@ -236,7 +255,7 @@ func (b *branch) fold(fanOut, slack int) (size int) {
 // each visits the branches at which keys end.
 func (b *branch) each(path string, visit func(pattern string, tallies []tally)) {
 	if len(b.tallies) > 0 {
-		visit(tidy(path), b.tallies)
+		visit(cmp.Or(tidy(path), "*"), b.tallies) // the empty pattern stands for those not listed
 	}
 	for word, twig := range b.twigs {
 		twig.each(path+word, visit)
