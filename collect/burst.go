@@ -76,6 +76,8 @@ func (b *burst) run(ctx context.Context) ([]model.HotKey, error) {
 	b.traffic = traffic{catalog: b.catalog, replica: b.now.Role() == model.Replica, uses: map[keyIn]*keyUse{}}
 	if err := b.listen(ctx); err != nil {
 		return nil, err
+	} else if b.traffic.lines == 0 && b.length() < model.BurstLength {
+		return nil, errors.New("the node's input is heavy, and none of it arrived in the short time that is safe")
 	}
 	b.Commands = b.traffic.commands
 	b.weigh(ctx)
@@ -188,7 +190,7 @@ func (b *burst) listen(ctx context.Context) error {
 	if _, err := io.WriteString(conn, "*1\r\n$7\r\n"+monitor.String()+"\r\n"); err != nil {
 		return errNotConnected
 	}
-	lines := bufio.NewReaderSize(&io.LimitedReader{R: booked{conn, &b.asideBytes}, N: model.BurstBytes}, maxBurstRequest)
+	lines := bufio.NewReaderSize(&io.LimitedReader{R: booked{conn, &b.asideBytes}, N: model.BurstBytes}, escapedBytes*maxBurstRequest)
 	if first, err := lines.ReadSlice('\n'); err != nil {
 		return errors.New("the node did not answer MONITOR in time")
 	} else if first[0] != '+' {
@@ -201,7 +203,9 @@ func (b *burst) listen(ctx context.Context) error {
 	}
 	for b.traffic.lines < model.BurstCommands {
 		line, err := lines.ReadSlice('\n')
-		if err != nil { // the time or the bytes are up, or a request is too large to go on
+		if errors.Is(err, bufio.ErrBufferFull) {
+			return fmt.Errorf("MONITOR met a request of more than %s, which it slows", model.Bytes.Format(maxBurstRequest))
+		} else if err != nil { // the time or the bytes are up
 			break
 		}
 		b.traffic.add(line)

@@ -108,6 +108,7 @@ func TestScanStopsAndScalesUpAPiledTag(t *testing.T) {
 	l := labtest.Start(t, lab.Shape{Replicas: 1})
 	primary := l.Shards[0].Primary
 	populate(t, primary, 0, 30_000, "SET", "{acme}:order:#", "value")
+	populate(t, primary, 0, 1100, "SET", "{mail}:job:#", "value") // too few to be a share of the shard
 	var commands [][]string
 	for i := range 30_000 {
 		commands = append(commands, []string{"SET", fmt.Sprint("item:", i), "value"})
@@ -128,6 +129,9 @@ func TestScanStopsAndScalesUpAPiledTag(t *testing.T) {
 		if p := patternOf(t, h, name); math.Abs(p.Keys-30_000) > 1500 || p.Mark() != "~" {
 			t.Errorf("%+v", p)
 		}
+	}
+	if _, err := primary.Do("CLUSTER", "SLOT-STATS", "SLOTSRANGE", "0", "0"); err == nil && math.Abs(patternOf(t, h, "{mail}:job:*").Keys-1100) > 55 {
+		t.Errorf("%+v", h.Patterns)
 	}
 	if len(h.Tags) != 1 || h.Tags[0].Tag != "{acme}" || h.Tags[0].Shard != "S1" {
 		t.Errorf("%+v", h.Tags)
@@ -197,6 +201,21 @@ func TestRefusalsGiveThePossiblePartAndTheirRules(t *testing.T) {
 	}
 }
 
+func TestScanGoesOnWithOpenKeysAmongManyRefusedPatterns(t *testing.T) {
+	t.Parallel()
+	n := labtest.Start(t, lab.Shape{Standalone: true}).Shards[0].Primary
+	populate(t, n, 0, 3000, "SET", "open:#", "value")
+	for i := range 400 {
+		populate(t, n, 0, 5, "SET", fmt.Sprintf("shut%c%c:#", 'g'+i/20, 'g'+i%20), "value")
+	}
+	labtest.Do(t, n, "ACL", "SETUSER", "narrow", "on", ">secret", "+@all", "~open:*")
+	w := startWatch(t, Options{Seeds: []string{n.Addr}, User: "narrow", Password: "secret", Hunt: lifted})
+	w.startHunt(1)
+	if p := patternOf(t, w.hunted().Hunt, "open:*"); p.Sampled != 3000 || p.NoTTLPercent != 100 {
+		t.Errorf("%+v", p)
+	}
+}
+
 func (w *watch) burst(topic model.Topic) model.Probe {
 	w.t.Helper()
 	w.Ask(model.Request{Node: w.allUp(1).Shards[0].Primary().ID, Topic: topic})
@@ -232,6 +251,15 @@ func TestBurstNamesKeysByCallsAndByBytesOnlyWhenAllowed(t *testing.T) {
 	}
 }
 
+func TestBurstReadsABinaryRequestThatEscapingMakesLarge(t *testing.T) {
+	t.Parallel()
+	n := labtest.Start(t, lab.Shape{Standalone: true}).Shards[0].Primary
+	n.Run(lab.Load{Rate: 5, For: time.Minute, Command: lab.Repeat("SET", "blob", strings.Repeat("\xff", 70_000))})
+	if p := watchAt(t, n.Addr).burst(model.TopicTrafficNow); len(p.HotKeys) != 1 || p.HotKeys[0].Key != "blob" {
+		t.Errorf("%+v", p)
+	}
+}
+
 func TestBurstIsRefusedWhereItWouldHurt(t *testing.T) {
 	t.Parallel()
 	for reason, set := range map[string]func(*testing.T, *lab.Node){
@@ -259,20 +287,26 @@ func TestBurstIsRefusedWhereItWouldHurt(t *testing.T) {
 	}
 }
 
-func TestTrafficFindsKeysInEveryShapeOfLine(t *testing.T) {
-	tr := traffic{catalog: &catalog{}, uses: map[keyIn]*keyUse{}}
-	for line := range strings.Lines(`+1.0 [0 [::1]:5] "MSET" "a" "] \"v\\" "b\x00" ""
+const monitorLines = `+1.0 [0 [::1]:5] "MSET" "a" "] \"v\\" "b\x00" ""
 +1.1 [2 unix:/run/a.sock] "get" "a"
 +1.2 [0 192.0.2.1:9] "evalsha" "ff" "1" "c"
 +1.3 [0 lua] "lrange" "c" "0" "-1"
 +1.4 [0 192.0.2.1:9] "AUTH" "(redacted)"
 +1.5 [0 192.0.2.1:9] "
 garbage
-`) {
+`
+
+func trafficOf(text string) *traffic {
+	tr := &traffic{catalog: &catalog{}, uses: map[keyIn]*keyUse{}}
+	for line := range strings.Lines(text) {
 		tr.add([]byte(line))
 	}
+	return tr
+}
+
+func TestTrafficFindsKeysInEveryShapeOfLine(t *testing.T) {
 	var got []string
-	for _, u := range tr.uses {
+	for _, u := range trafficOf(monitorLines).uses {
 		got = append(got, fmt.Sprintf("%d %q %v %v %s", u.db, u.key, u.calls, u.wholeReads, commonest(u.clients)))
 	}
 	slices.Sort(got)
@@ -280,4 +314,39 @@ garbage
 	if !slices.Equal(got, want) {
 		t.Errorf("%q", got)
 	}
+}
+
+// quoted escapes a word as MONITOR does.
+func quoted(word string) string {
+	var text strings.Builder
+	for _, c := range []byte(word) {
+		switch i := strings.IndexByte("\\\"\n\r\t\a\b", c); {
+		case i >= 0:
+			text.WriteString(`\` + `\"nrtab`[i:i+1])
+		case c < ' ' || c > '~':
+			fmt.Fprintf(&text, `\x%02x`, c)
+		default:
+			text.WriteByte(c)
+		}
+	}
+	return `"` + text.String() + `"`
+}
+
+// FuzzMonitor takes any text as lines, and any key and value as a SET, of which only the key may be kept.
+func FuzzMonitor(f *testing.F) {
+	f.Add(monitorLines, "k", "v")
+	f.Add(strings.Repeat(`+1 [0 h:1] "zunion" "-9223372036854775807" "a" "\`+"\n", 9), `] "\`, `" "`)
+	f.Add(strings.Repeat(`+1 [0 lua] "xread" "streams" "\xf" "s" "0" "0"`+"\r\n", 9), "\x00\a\xff'é", "\r\n")
+	f.Add(`+1 [-1 ] "json.get" "k"`+"\n"+`] "`, "", strings.Repeat("v", 2*maxWordBytes))
+	f.Fuzz(func(t *testing.T, text, key, value string) {
+		for _, k := range trafficOf(text).hottest(nil, 1, 0) {
+			if k.Key == "" || !(k.WorkShare > 0 && k.WorkShare <= 1 && k.ByteShare > 0 && k.ByteShare <= 1) {
+				t.Errorf("%+v", k)
+			}
+		}
+		uses := trafficOf(`+1.0 [7 h:1] "SET" ` + quoted(key) + " " + quoted(value) + "\r\n").uses
+		if want := count(key != "" && len(quoted(key)) <= maxWordBytes+2); len(uses) != want || want == 1 && uses[keyIn{7, key}] == nil {
+			t.Errorf("SET %q %q gives %v", key, value, uses)
+		}
+	})
 }

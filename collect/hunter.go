@@ -10,11 +10,7 @@ import (
 	"github.com/shardtop/shardtop/model"
 )
 
-// The defaults of a hunt.
-const (
-	DefaultBudgetPercent = 5
-	DefaultIdle          = 24 * time.Hour
-)
+const defaultBudgetPercent, defaultIdle = 5, 24 * time.Hour
 
 // A hunt is the scans that share one census. Each runs on a goroutine of its own.
 type hunt struct {
@@ -75,7 +71,7 @@ func (c *Collector) shardOf(id string) (ids []string) {
 func (c *Collector) startScan(ctx context.Context, id string) {
 	if c.hunt == nil || c.hunt.ctx.Err() != nil {
 		o := c.dialer.Hunt
-		o.BudgetPercent, o.IdleSeconds = cmp.Or(o.BudgetPercent, DefaultBudgetPercent), cmp.Or(o.IdleSeconds, DefaultIdle.Seconds())
+		o.BudgetPercent, o.IdleSeconds = cmp.Or(o.BudgetPercent, defaultBudgetPercent), cmp.Or(o.IdleSeconds, defaultIdle.Seconds())
 		c.hunt = &hunt{options: o, began: c.clock.now()}
 		c.hunt.ctx, c.hunt.stop = context.WithCancel(ctx)
 	}

@@ -28,7 +28,7 @@ func (s *shardScan) ask(l *lane, db int, keys []sighting, wanted func(*sighting)
 	names := make([]string, len(keys))
 	for i := range keys {
 		k := &keys[i]
-		if k.gone || wanted != nil && !wanted(k) || s.closed(k.Key) {
+		if k.gone || wanted != nil && !wanted(k) || !s.mayAsk(k.Key) {
 			continue
 		}
 		names[i] = k.Key

@@ -8,21 +8,23 @@ import (
 	"github.com/shardtop/shardtop/model"
 )
 
-// A pile is a hash tag with at least so many keys, and this share of its database.
+// A pile is a hash tag with at least so many keys. One that the scan runs into must also be this share of its database:
+// if every tag that it met were counted apart, the rest of the sample would say nothing of the tags still to come.
 const pileKeys, pileShare = 1000, 0.02
 
 // findPiles looks into the fullest slots at the start, and later into that of any tag that fills part of a page.
 func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
-	const leastInPage, maxChecked = 5, 256
-	var slots []int
+	const fullestSlots, leastInPage, maxChecked = "8", 5, 256
 	if first {
-		replies, err := s.walker.send(s.ctx, w.DB, slotStats.with("ORDERBY", "key-count", "LIMIT", strconv.Itoa(keptSlots)))
+		replies, err := s.walker.send(s.ctx, w.DB, slotStats.with("ORDERBY", "key-count", "LIMIT", fullestSlots))
 		if err != nil {
 			return err
 		}
 		totals, _ := parseSlotStats(replies[0].ValkeyMessage)
 		for slot := range totals {
-			slots = append(slots, slot)
+			if err := s.openPile(w, slot, pileKeys); err != nil {
+				return err
+			}
 		}
 	}
 	if tag, n := commonestTag(page); n >= leastInPage && !w.checked[tag] && len(w.checked) < maxChecked {
@@ -31,12 +33,8 @@ func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
 		if err != nil || replies[0].err != nil {
 			return err
 		}
-		slots = append(slots, int(integer(replies[0].ValkeyMessage)))
-	}
-	for _, slot := range slots {
-		if err := s.openPile(w, strconv.Itoa(slot)); err != nil {
-			return err
-		}
+		_, all := w.progress()
+		return s.openPile(w, int(integer(replies[0].ValkeyMessage)), max(pileKeys, pileShare*all))
 	}
 	return nil
 }
@@ -54,16 +52,16 @@ func commonestTag(keys []string) (tag string, count int) {
 }
 
 // openPile gives the tag that fills a slot a stratum of its own, and a first sample.
-func (s *shardScan) openPile(w *walk, slot string) error {
+func (s *shardScan) openPile(w *walk, slot int, leastKeys float64) error {
 	const previewKeys = "200"
-	replies, err := s.walker.send(s.ctx, w.DB, countKeysInSlot.with(slot), keysInSlot.with(slot, previewKeys))
+	replies, err := s.walker.send(s.ctx, w.DB, countKeysInSlot.with(strconv.Itoa(slot)), keysInSlot.with(strconv.Itoa(slot), previewKeys))
 	if err != nil {
 		return err
 	}
 	sample, _ := replies[1].AsStrSlice()
 	tag, n := commonestTag(sample)
 	keys := math.Round(float64(integer(replies[0].ValkeyMessage)) * float64(n) / float64(max(1, len(sample))))
-	if _, all := w.progress(); keys < max(pileKeys, pileShare*all) || w.stratum(tag) != &w.Stratum {
+	if keys < leastKeys || w.stratum(tag) != &w.Stratum {
 		return nil
 	}
 	pile := &model.Stratum{Node: w.Node, DB: w.DB, KeyOverhead: w.KeyOverhead, Keys: keys, Tag: tag}
@@ -77,8 +75,9 @@ func (s *shardScan) openPile(w *walk, slot string) error {
 }
 
 func (w *walk) stratum(key string) *model.Stratum {
+	tag := model.HashTag(key)
 	for _, pile := range w.piles {
-		if pile.Tag == model.HashTag(key) {
+		if pile.Tag == tag {
 			return pile
 		}
 	}

@@ -25,7 +25,7 @@ type shardScan struct {
 	primaryID string
 	runID     string
 	walks     []*walk
-	denied    map[string]bool // patterns that the ACL closes
+	allowed   map[string]bool // by pattern, once the ACL has refused a key
 }
 
 // A walk is the scan of one database.
@@ -87,7 +87,12 @@ func (s *shardScan) recount() {
 
 // keyOverhead is lower on servers that keep a key's name in its object: Valkey since 8.1, and Redis since 8.2.
 func keyOverhead(in model.Info) float64 {
-	if in.Text(model.ValkeyVersion) >= "8.1" || in.Text(model.RedisVersion) >= "8.2" {
+	since := func(field model.Field, least ...int) bool {
+		var major, minor int
+		_, _ = fmt.Sscanf(in.Text(field), "%d.%d", &major, &minor) // no version is an old one
+		return slices.Compare([]int{major, minor}, least) >= 0
+	}
+	if since(model.ValkeyVersion, 8, 1) || since(model.RedisVersion, 8, 2) {
 		return 16
 	}
 	return 48
@@ -232,10 +237,10 @@ func (s *shardScan) noteGrant(v verb, err error) {
 func (s *shardScan) refused(v verb, key string, err error) {
 	command, reason := v.String(), s.walker.dialer.serverWords(err)
 	if errorCode(err) == "NOPERM" && aboutKey(err) {
-		if s.denied == nil {
-			s.denied = map[string]bool{}
+		if s.allowed == nil {
+			s.allowed = map[string]bool{}
 		}
-		s.denied[model.FoldKey(key)] = true
+		s.allowed[model.FoldKey(key)] = false
 		command, reason = "Access to some keys", "NOPERM" // the server's words may name the key
 	} else if passing(err) || aboutKey(err) {
 		return
@@ -248,10 +253,18 @@ func (s *shardScan) refused(v verb, key string, err error) {
 	}
 }
 
-// closed reports whether asking about a key would only add to the node's errors and its ACL log.
-func (s *shardScan) closed(key string) bool {
-	const maxDenied = 32
-	return len(s.denied) > maxDenied || len(s.denied) > 0 && s.denied[model.FoldKey(key)]
+// mayAsk keeps a narrow ACL from filling the node's errors and its ACL log: a pattern is tried until a key of it is
+// refused, and only so many patterns are.
+func (s *shardScan) mayAsk(key string) bool {
+	const maxTried = 256
+	if s.allowed == nil {
+		return true
+	}
+	pattern := model.FoldKey(key)
+	if _, tried := s.allowed[pattern]; !tried && len(s.allowed) < maxTried {
+		s.allowed[pattern] = true
+	}
+	return s.allowed[pattern]
 }
 
 // take sizes and counts keys, in their own strata unless one is given, and inspects those that the census picks.

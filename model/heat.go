@@ -37,8 +37,10 @@ func (k HotKey) Client() Sentence {
 // Use describes a key that a burst has seen: "GET 45/s, 1% of calls, 98% of bytes, 512 KiB".
 func (k HotKey) Use() Sentence {
 	use := Say("{} {}, {} of calls", k.Command, PerSecond.Format(k.Calls), Percent.Format(100*k.WorkShare))
-	if Known(k.Bytes) {
-		use = Say("{}, {} of bytes, {}", use, Percent.Format(100*k.ByteShare), Memory.Format(k.Bytes))
+	if k.Bytes == 0 {
+		return Say("{}, no such key", use)
+	} else if Known(k.Bytes) {
+		return Say("{}, {} of bytes, {}", use, Percent.Format(100*k.ByteShare), Memory.Format(k.Bytes))
 	}
 	return use
 }
@@ -192,6 +194,7 @@ type KeyReport struct {
 	Hunt   *Hunt // or nil
 	Hot    []Heat
 	Bursts int        // nodes whose traffic has been sampled
+	Spared int        // nodes on which that was refused
 	Notes  []Sentence // on the bursts, and on what could not be seen
 }
 
@@ -210,7 +213,7 @@ func (m *Moment) Keys(shards []Shard, log []Logged) KeyReport {
 				continue
 			}
 			if grants = append(grants, p.Burst.Grants...); p.Unavailable != "" {
-				r.Notes = append(r.Notes, Say("Traffic on {} was not sampled: {}.", s.Name, p.Unavailable))
+				r.Spared, r.Notes = r.Spared+1, append(r.Notes, Say("Traffic on {} was not sampled: {}.", s.Name, p.Unavailable))
 			} else {
 				r.Bursts, sampled.Commands, sampled.Seconds = r.Bursts+1, sampled.Commands+p.Burst.Commands, max(sampled.Seconds, p.Burst.Seconds)
 			}
