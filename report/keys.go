@@ -34,9 +34,13 @@ func (d *document) keys(r model.KeyReport, title func(string)) {
 	for _, k := range r.Hot {
 		hot.add(model.Key(k.Key), k.Shard, k.Source, k.Client(), k.Detail)
 	}
-	if d.table(hot, topRows); len(r.Hot) == 0 && r.Bursts > 0 {
+	switch d.table(hot, topRows); {
+	case len(r.Hot) > 0:
+	case r.Spared > 0:
+		d.say("Unknown: traffic was not sampled on {}. The notes say why.", model.Plural(r.Spared, "node"))
+	case r.Bursts > 0:
 		d.say("No key takes a large share of the traffic.")
-	} else if len(r.Hot) == 0 {
+	default:
 		d.say("Unknown: the servers' own statistics name none. --sample-traffic looks with a MONITOR of under a second.")
 	}
 	if h != nil && len(h.Big) > 0 {
