@@ -157,7 +157,7 @@ func (h hunt) largest() map[string]string {
 }
 
 // worstError compares the keys and bytes of each pattern with those of a full scan. A sample may miss a lone key.
-func (h hunt) worstError(full hunt) (percent float64) {
+func (h hunt) worstError(full hunt) (percent float64, pattern string) {
 	for _, want := range full.Prefixes {
 		var keys, bytes float64
 		for _, got := range h.Prefixes {
@@ -165,14 +165,15 @@ func (h hunt) worstError(full hunt) (percent float64) {
 				keys, bytes = got.Keys, got.Bytes
 			}
 		}
-		if want.Keys > 1 {
-			percent = max(percent, 100*math.Abs(keys/want.Keys-1), 100*math.Abs(bytes/want.Bytes-1))
+		if off := 100 * max(math.Abs(keys/want.Keys-1), math.Abs(bytes/want.Bytes-1)); want.Keys > 1 && off > percent {
+			percent, pattern = off, fmt.Sprintf("%s, %.0f keys", want.Prefix, want.Keys)
 		}
 	}
-	return percent
+	return percent, pattern
 }
 
-// strain is the most time that a node has spent on shardtop's commands, and the slowest of those.
+// strain is the most time that a node has spent on shardtop's commands, and the slowest of those. That comes with its
+// median, since a server that loses its core in the middle of a command counts the wait.
 func strain(l *lab.Lab) (mostMicros, slowestMicros float64, slowest string, err error) {
 	for _, n := range l.Nodes() {
 		info, err := n.Info("everything")
@@ -182,8 +183,9 @@ func strain(l *lab.Lab) (mostMicros, slowestMicros float64, slowest string, err 
 		micros := 0.0
 		for _, name := range collect.Allowed() {
 			micros += info.Number("cmdstat_" + name + ".usec")
-			if took := info.Number("latency_percentiles_usec_" + name + ".p100"); took > slowestMicros {
-				slowestMicros, slowest = took, name
+			field := "latency_percentiles_usec_" + name
+			if took := info.Number(field + ".p100"); took > slowestMicros {
+				slowestMicros, slowest = took, fmt.Sprintf("%s, median %.3f ms", name, info.Number(field+".p50")/1e3)
 			}
 		}
 		mostMicros = max(mostMicros, micros)
@@ -193,7 +195,7 @@ func strain(l *lab.Lab) (mostMicros, slowestMicros float64, slowest string, err 
 
 // keys measures the key hunter on three primaries, and prints its own table.
 func (b *bench) keys(ctx context.Context) (err error) {
-	l, err := lab.Start(ctx, lab.Shape{Shards: 3, Config: []string{"maxmemory 2gb", "maxmemory-policy allkeys-lru", "latency-tracking-info-percentiles 100"}})
+	l, err := lab.Start(ctx, lab.Shape{Shards: 3, Config: []string{"maxmemory 2gb", "maxmemory-policy allkeys-lru", "latency-tracking-info-percentiles 50 100"}})
 	if err != nil {
 		return err
 	}
@@ -222,10 +224,11 @@ func (b *bench) keys(ctx context.Context) (err error) {
 	goal := func(title, target string, met bool, format string, figures ...any) {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", title, fmt.Sprintf(format, figures...), target, map[bool]string{true: "met", false: "missed"}[met])
 	}
-	share, off := micros/1e4/paced.seconds, sample.worstError(full)
+	share := micros / 1e4 / paced.seconds
+	off, pattern := sample.worstError(full)
 	goal("largest of each type", "as --memkeys", maps.Equal(full.largest(), largest), "%v", slices.Sorted(maps.Values(full.largest())))
 	goal("full scan over --memkeys", "<= 0.5", full.Coverage == 100 && full.seconds <= peerSeconds/2, "%.2f (%.2f s, %.2f s)", full.seconds/peerSeconds, full.seconds, peerSeconds)
-	goal("worst error of a pattern", "<= 10% at 5%", off <= 10, "%.1f%% at %.1f%% coverage", off, sample.Coverage)
+	goal("worst error of a pattern", "<= 10% at 5%", off <= 10, "%.1f%% at %.1f%% coverage (%s)", off, sample.Coverage, pattern)
 	goal("busiest node's time, default budget", "<= 5%", share <= 5, "%.2f%% (%.0f%% coverage in %.1f s)", share, paced.Coverage, paced.seconds)
 	goal("slowest command, default budget", "< 2 ms", slowestMicros < 2000, "%.2f ms (%s)", slowestMicros/1e3, slowest)
 	goal("peak memory, ten million over one", "<= 1", tenfold.Coverage == 100 && tenfold.peakBytes <= full.peakBytes,
