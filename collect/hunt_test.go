@@ -138,6 +138,19 @@ func TestScanStopsAndScalesUpAPiledTag(t *testing.T) {
 	}
 }
 
+func TestScanEndsWhenItsNodeStalls(t *testing.T) {
+	t.Parallel()
+	n := labtest.Start(t, lab.Shape{Standalone: true}).Shards[0].Primary
+	populate(t, n, 0, 50_000, "SET", "item:#", "value")
+	w := startWatch(t, Options{Seeds: []string{n.Addr}, Hunt: model.HuntOptions{BudgetPercent: 0.5}})
+	w.startHunt(1)
+	w.until("a sample", func(m *model.Moment) bool { return m.Hunt != nil && len(m.Hunt.Patterns) > 0 })
+	n.Freeze()
+	if h := w.hunted().Hunt; !strings.Contains(h.Scans[0].Failure, "stopped answering") || patternOf(t, h, "item:*").Keys != 50_000 {
+		t.Errorf("%+v", h)
+	}
+}
+
 func TestScanRanksByLFUAndSeesFieldTTLs(t *testing.T) {
 	t.Parallel()
 	n := labtest.Start(t, lab.Shape{Standalone: true, Config: []string{"maxmemory 64mb", "maxmemory-policy allkeys-lfu", "lfu-decay-time 0"}}).Shards[0].Primary

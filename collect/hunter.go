@@ -119,8 +119,9 @@ func (c *Collector) reportHunt() *model.Hunt {
 	report := &model.Hunt{Began: h.began, Time: h.began, HuntOptions: h.options, Grants: slices.Clone(h.grants)}
 	report.Running = len(c.requests) > 0 // more shards may be about to join
 	for _, s := range h.scans {
-		report.Scans = append(report.Scans, s.report())
-		report.Running = report.Running || !s.Done && s.Failure == ""
+		scan := s.report()
+		report.Scans = append(report.Scans, scan)
+		report.Running = report.Running || !scan.Done && scan.Failure == ""
 		if s.stepped.After(report.Time) {
 			report.Time = s.stepped
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardtop/shardtop/model"
@@ -25,6 +26,7 @@ type lane struct {
 	shortest  time.Duration
 	cheapest  [numVerbs]time.Duration // for each command
 	notBefore time.Time
+	waiting   atomic.Pointer[time.Time] // since when, for its turn or for replies
 
 	gauged   model.Info    // when its load was last measured
 	used     time.Duration // since then
@@ -84,7 +86,16 @@ func pause(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
+// stuck reports whether the node has left a pipeline unanswered for long. A connection to a stalled node never fails.
+func (l *lane) stuck() bool {
+	const patience = 10 * time.Second
+	since := l.waiting.Load()
+	return since != nil && time.Since(*since) > patience
+}
+
 func (l *lane) sendNow(db int, requests []request) ([]reply, error) {
+	l.waiting.Store(new(time.Now()))
+	defer l.waiting.Store(nil)
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	if l.link == nil {
@@ -157,15 +168,15 @@ func (l *lane) pay(took time.Duration, requests []request) {
 	if l.shortest == 0 || took < l.shortest {
 		l.shortest = took
 	}
-	v, units := requests[0].verb, time.Duration(len(requests))
+	v, units := requests[0].verb, len(requests)
 	if v == scan {
 		keys, _ := strconv.Atoi(requests[0].args[2])
-		units = time.Duration(keys / 2)
+		units = keys / 2
 	}
 	took -= l.shortest
 	best := cmp.Or(l.cheapest[v]+l.cheapest[v]/16, time.Hour) // it fades, in case the keys have become costlier
-	l.cheapest[v] = max(commandCost, min(best, took/units))
-	cost, budget := pipelineCost+max(units*commandCost, min(took, 2*units*l.cheapest[v], mostCost)), l.budget
+	l.cheapest[v] = max(commandCost, min(best, took/time.Duration(units)))
+	cost, budget := pipelineCost+max(time.Duration(units)*commandCost, min(took, time.Duration(2*units)*l.cheapest[v], mostCost)), l.budget
 	if l.yielding {
 		budget *= busyFraction
 	}

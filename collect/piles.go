@@ -21,7 +21,10 @@ func (s *shardScan) findPiles(w *walk, page []string, first bool) error {
 			return err
 		}
 		totals, _ := parseSlotStats(replies[0].ValkeyMessage)
-		for slot := range totals {
+		for slot, total := range totals {
+			if total.keys < pileKeys {
+				continue
+			}
 			if err := s.openPile(w, slot, pileKeys); err != nil {
 				return err
 			}

@@ -111,6 +111,9 @@ func (w *walk) progress() (seen, keys float64) {
 
 func (s *shardScan) report() model.Scan {
 	report := s.Scan
+	if s.walker != nil && s.walker.stuck() || slices.ContainsFunc(s.readers, (*lane).stuck) {
+		report.Failure = "one of its nodes has stopped answering"
+	}
 	for _, w := range s.walks {
 		seen, keys := w.progress()
 		report.Seen, report.Keys = report.Seen+seen, report.Keys+keys
@@ -134,7 +137,11 @@ func (s *shardScan) run() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stepped = s.walker.clock.now()
-	if s.Done = err == nil; !s.Done && s.ctx.Err() == nil {
+	switch s.Done = err == nil; {
+	case s.Done, s.ctx.Err() != nil:
+	case errors.Is(err, errNotConnected):
+		s.Failure = "the connection to its node was lost"
+	default:
 		s.Failure = s.walker.dialer.serverWords(err)
 	}
 }
