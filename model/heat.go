@@ -84,7 +84,7 @@ func (m *Moment) HotKeys(shards []Shard, log []Logged) []Heat {
 		var found []Heat
 		for i := range s.Nodes {
 			n := &s.Nodes[i]
-			for _, h := range slices.Concat(probedHeat(n), slotHeat(n), loggedHeat(n, replies[n.Addr])) {
+			for _, h := range slices.Concat(probedHeat(n), slotHeat(n, m.Hunt), loggedHeat(n, replies[n.Addr])) {
 				h.Site = Site{Node: n.ID, Shard: s.Name, Addr: n.Addr}
 				found = append(found, h)
 			}
@@ -131,22 +131,33 @@ func probedHeat(n *Node) (found []Heat) {
 }
 
 // slotHeat can name a key for certain only if it is alone in its slot, and candidates only if all are known.
-func slotHeat(n *Node) (found []Heat) {
+func slotHeat(n *Node, hunt *Hunt) (found []Heat) {
 	const hotShare = 0.1
 	p := n.Probe(TopicSlots)
 	for _, s := range p.Slots {
-		if len(s.SampleKeys) == 0 || max(OrZero(s.CPUShare), OrZero(s.OutShare)) < hotShare {
+		share, keys := max(OrZero(s.CPUShare), OrZero(s.OutShare)), s.SampleKeys
+		// The server also books a scan's commands to slots, so clients must have sent more than it can have.
+		if len(keys) == 0 || share < hotShare || hunt.ranNear(p.Time) && share*OrZero(n.Values[Ops]) < s.Keys {
 			continue
 		}
-		for _, key := range s.SampleKeys {
-			h := newHeat(key, SourceSlotStats, p.Time, shares(s.CPUShare, s.OutShare))
-			if h.WorkShare, h.ByteShare = s.CPUShare, s.OutShare; s.Keys > 1 {
-				h.Basis, h.Detail = Inferred, Say("one of {} keys in slot {}, which has {}", Count.Format(s.Keys), s.Slot, h.Detail)
-			}
+		basis, detail := Observed, shares(s.CPUShare, s.OutShare)
+		if s.Keys > float64(len(keys)) {
+			keys, basis, detail = keys[:1], Inferred, Say("only an example of the {} keys in slot {}, which has {}", Count.Format(s.Keys), s.Slot, detail)
+		} else if s.Keys > 1 {
+			basis, detail = Inferred, Say("one of {} keys in slot {}, which has {}", Count.Format(s.Keys), s.Slot, detail)
+		}
+		for _, key := range keys {
+			h := newHeat(key, SourceSlotStats, p.Time, detail)
+			h.Basis, h.WorkShare, h.ByteShare = basis, s.CPUShare, s.OutShare
 			found = append(found, h)
 		}
 	}
 	return found
+}
+
+// ranNear reports whether a probe at some time may have compared its figures across part of the hunt.
+func (h *Hunt) ranNear(t time.Time) bool {
+	return h != nil && t.After(h.Began) && t.Sub(h.Time) < evidenceLife
 }
 
 // loggedHeat finds the keys with several large replies in the last minute.
