@@ -36,6 +36,9 @@ func (d *document) keys(r model.KeyReport, title func(string)) {
 	}
 	switch d.table(hot, topRows); {
 	case len(r.Hot) > 0:
+		if r.Bursts+r.Spared == 0 && r.Hot[0].Basis == model.Inferred {
+			d.say("Slot statistics name the slot, not the key. --sample-traffic finds it with a MONITOR of under a second.")
+		}
 	case r.Spared > 0:
 		d.say("Unknown: traffic was not sampled on {}. The notes say why.", model.Plural(r.Spared, "node"))
 	case r.Bursts > 0:
