@@ -29,24 +29,22 @@ const million = 1_000_000
 // keyCommand writes key i of a mix of patterns and types.
 func keyCommand(i int) []string {
 	id, text := strconv.Itoa(i), func(most int) string { return strings.Repeat("x", 1+i*7919%most) }
-	var command []string
 	switch kind := i / 7 % 100; {
 	case kind < 40:
-		command = []string{"SET", "product:" + id + ":price", text(8)}
+		return []string{"SET", "product:" + id + ":price", text(8)}
 	case kind < 70:
-		command = []string{"SET", fmt.Sprintf("session:%016x", uint64(i)*0x9e3779b97f4a7c15), text(199), "EX", "9000"}
+		return []string{"SET", fmt.Sprintf("session:%016x", uint64(i)*0x9e3779b97f4a7c15), text(199), "EX", "9000"}
 	case kind < 85:
-		command = []string{"HSET", "user:" + id + ":cart", "items", text(59), "total", id}
+		return []string{"HSET", "user:" + id + ":cart", "items", text(59), "total", id}
 	case kind < 92:
-		command = []string{"RPUSH", "feed:" + id, text(59), text(31)}
+		return []string{"RPUSH", "feed:" + id, text(59), text(31)}
 	case kind < 97:
-		command = []string{"SADD", "tags:{" + id + "}", text(13), id}
+		return []string{"SADD", "tags:{" + id + "}", text(13), id}
 	case kind < 99:
-		command = []string{"ZADD", "rank:" + id, "1", text(13), "2", id}
+		return []string{"ZADD", "rank:" + id, "1", text(13), "2", id}
 	default:
-		command = []string{"SET", "page/" + id + ".html", text(3001)}
+		return []string{"SET", "page/" + id + ".html", text(3001)}
 	}
-	return command
 }
 
 // largeCommands add one key of each type that is far larger than the rest.
@@ -122,6 +120,23 @@ func (b *bench) hunt(ctx context.Context, l *lab.Lab, flags ...string) (h hunt, 
 	err = cmp.Or(p.stop(), <-decoded, ctx.Err())
 	h.seconds, h.peakBytes = seconds, peak
 	return h, err
+}
+
+// fullScans returns the median of five, with the highest peak of memory: that varies with the timing of garbage
+// collection, and a longer scan has more chances at a high one.
+func (b *bench) fullScans(ctx context.Context, l *lab.Lab) (hunt, error) {
+	runs, peak := make([]hunt, 5), 0.0
+	for i := range runs {
+		var err error
+		if runs[i], err = b.hunt(ctx, l, "--budget", "100"); err != nil {
+			return hunt{}, err
+		}
+		peak = max(peak, runs[i].peakBytes)
+	}
+	slices.SortFunc(runs, func(a, b hunt) int { return cmp.Compare(a.seconds, b.seconds) })
+	median := runs[len(runs)/2]
+	median.peakBytes = peak
+	return median, nil
 }
 
 var biggestLine = regexp.MustCompile(`(?m)^Biggest +(\w+) found ['"]+(.*?)['"]+ has (\d+) bytes`)
@@ -206,7 +221,7 @@ func (b *bench) keys(ctx context.Context) (err error) {
 	const pacedSeconds, samplePercent = 10, 5
 	paced, err1 := b.hunt(ctx, l, "--for", fmt.Sprint(pacedSeconds, "s")) // first, while the servers' statistics hold nothing else
 	micros, slowestMicros, slowest, err2 := strain(l)
-	full, err3 := b.hunt(ctx, l, "--budget", "100")
+	full, err3 := b.fullScans(ctx, l)
 	largest, peerSeconds, err4 := memkeys(ctx, l)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
