@@ -208,7 +208,7 @@ func noticeable(m model.Metric, a, b float64) bool {
 	case m == model.Errors || m == model.RejectedConnections:
 		least = 1
 	case unit == model.PerSecond:
-		least = max(least, 4*math.Sqrt(min(a, b))) // a count of random arrivals strays by its square root
+		least = max(least, 3.5*math.Sqrt(a+b)) // two counts of random arrivals differ by about the root of their sum
 	case unit == model.Percent:
 		share = 0
 	case unit == model.Memory || m == model.Keys:

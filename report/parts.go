@@ -28,7 +28,7 @@ func (p *Postmortem) document() *document {
 	p.writeImpact(d)
 	p.writeTimeline(d, detailed)
 	p.writeIncidents(d, detailed)
-	writeSuspects(d, detailed)
+	p.writeSuspects(d, detailed)
 	p.writeKeys(d)
 	d.heading("Slow and large commands")
 	d.logs(&p.logs, p.when)
@@ -155,8 +155,8 @@ func (p *Postmortem) writeIncidents(d *document, detailed []*study) {
 		d.say("None.")
 		return
 	}
-	d.say("The most severe comes first. Figures are medians over the {} rounds before, the incident itself, and the {} rounds after.",
-		contextRounds, contextRounds)
+	d.say("The most severe comes first. Figures are medians over the incident itself, and over the calm ones among the {} rounds on each side.",
+		contextRounds)
 	for _, s := range detailed {
 		d.add(block{Subheading: s.Severity.Label() + " " + p.name(s)})
 		state := "the alert closed at " + p.when(s.Until)
@@ -164,7 +164,7 @@ func (p *Postmortem) writeIncidents(d *document, detailed []*study) {
 			state = "still open at the end"
 		}
 		told := s.Alert
-		told.Suspects = nil // they have a part of their own
+		told.Summary, told.Suspects = p.told(s), nil // suspects have a part of their own
 		d.list(slices.Insert(explanation(&told), 1, model.Say("Lasted {}; {}.", p.length(s), state)))
 		d.table(s.comparisonGrid(), allRows)
 		if len(s.charts) > 0 {
@@ -198,13 +198,17 @@ func (s *study) comparisonGrid() *grid {
 	return g
 }
 
-func writeSuspects(d *document, detailed []*study) {
+func (p *Postmortem) writeSuspects(d *document, detailed []*study) {
 	d.heading("Suspects")
 	g := newGrid("INCIDENT", "TYPE", "NAME", "DETAIL", "BASIS", "SOURCE")
 	for _, s := range detailed {
+		named := map[[2]string]bool{} // an effect mostly has the suspects of its cause
 		for _, a := range append([]model.Alert{s.Alert}, s.Effects...) {
 			for _, suspect := range a.Suspects {
-				g.add(incidentName(&a), suspect.Type, suspect.Name, suspect.Detail, suspect.Basis, suspect.Source)
+				if id := [2]string{string(suspect.Type), suspect.Name.String()}; !named[id] {
+					named[id] = true
+					g.add(p.name(s), suspect.Type, suspect.Name, suspect.Detail, suspect.Basis, suspect.Source)
+				}
 			}
 		}
 	}

@@ -82,6 +82,27 @@ func TestPostmortemOfPartOfAnIncident(t *testing.T) {
 	}
 }
 
+func TestANeighbouringIncidentIsNoBaseline(t *testing.T) {
+	s := newScene(2, 0)
+	var moments []*model.Moment
+	for second := range 80 {
+		var alerts []model.Alert
+		s.servers[1].replyBytes = 200
+		for id, start := range []int{5, 45} {
+			if second >= start && second < start+30 {
+				s.servers[1].replyBytes = 20_000
+				alerts = append(alerts, bandwidthAlert(epoch.Add(time.Duration(start)*time.Second), "k", "c"))
+				alerts[0].ID = id
+			}
+		}
+		moments = append(moments, s.next(alerts...))
+	}
+	in := accountOf(t, moments).Incidents
+	if after, before := in[0].Figures[0].After, in[1].Figures[0].Before; after != 1001*200 || before != 1001*200 {
+		t.Errorf("the output was %v after the first and %v before the second", after, before)
+	}
+}
+
 func TestLateRoundsAndGapsCountNothing(t *testing.T) {
 	moments := story("k", "c")
 	late := *moments[15]

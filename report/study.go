@@ -23,24 +23,26 @@ type round struct {
 	seconds       float64 // that it stands for
 	total, median model.Values
 	shards        []shardFigures
+	troubled      bool // a warning stood somewhere
 	// With one shard left out, the lower median of the rest is one of these two.
 	lower, upper model.Values
 }
 
 type shardFigures struct {
-	name   string
-	peer   bool
-	values model.Values
+	name           string
+	peer, troubled bool
+	values         model.Values
 }
 
 func roundOf(m *model.Moment, covered time.Duration) *round {
 	r := &round{
 		time: m.Time, seconds: covered.Seconds(), total: m.Total, median: model.Unknown(),
 		lower: model.Unknown(), upper: model.Unknown(), shards: make([]shardFigures, len(m.Shards)),
+		troubled: slices.ContainsFunc(m.Alerts, func(a model.Alert) bool { return a.Severity >= model.Warning }),
 	}
 	for i := range m.Shards {
 		s := &m.Shards[i]
-		r.shards[i] = shardFigures{name: s.Name, peer: len(s.Slots) > 0, values: s.Values}
+		r.shards[i] = shardFigures{name: s.Name, peer: len(s.Slots) > 0, troubled: severityOn(s.Name, m.Alerts) >= model.Warning, values: s.Values}
 	}
 	if m.Mode != model.Cluster {
 		return r
@@ -66,20 +68,21 @@ func roundOf(m *model.Moment, covered time.Duration) *round {
 type sample struct {
 	time       time.Time
 	seconds    float64
+	troubled   bool
 	own, peers model.Values
 }
 
 // sample gives the whole deployment's figures if shard is "".
 func (r *round) sample(shard string) sample {
 	if shard == "" {
-		return sample{time: r.time, seconds: r.seconds, own: r.total, peers: model.Unknown()}
+		return sample{time: r.time, seconds: r.seconds, troubled: r.troubled, own: r.total, peers: model.Unknown()}
 	}
 	s := sample{time: r.time, seconds: r.seconds, own: model.Unknown(), peers: r.median}
 	i := slices.IndexFunc(r.shards, func(s shardFigures) bool { return s.name == shard })
 	if i < 0 {
 		return s
 	}
-	s.own = r.shards[i].values
+	s.own, s.troubled = r.shards[i].values, r.shards[i].troubled
 	for m, own := range s.own {
 		if r.shards[i].peer && model.Known(own) {
 			if s.peers[m] = r.upper[m]; own > r.lower[m] {
@@ -95,6 +98,7 @@ type study struct {
 	model.Incident
 	opened   time.Time // later than Since by the rule's hold
 	opening  model.Alert
+	toldAt   time.Time // the round that its summary describes
 	worsened time.Time // when it reached its severity, if that was after it opened
 	subject  string    // the shard whose figures are followed, or "" for the whole deployment
 
@@ -128,7 +132,7 @@ type comparison struct {
 }
 
 func newStudy(a model.Alert, opened time.Time, earlier []*round) *study {
-	s := &study{Incident: model.Incident{Alert: a}, opened: opened, opening: a, subject: a.Shard(), samples: &samples{stride: 1}}
+	s := &study{Incident: model.Incident{Alert: a}, opened: opened, opening: a, toldAt: opened, subject: a.Shard(), samples: &samples{stride: 1}}
 	for m := range s.peaks {
 		s.peaks[m].Own = math.NaN()
 	}
@@ -169,6 +173,9 @@ func (s *study) update(a model.Alert, now time.Time) {
 	if a.Severity > s.Severity {
 		s.worsened = now
 	}
+	if a.Severity >= s.Severity && a.Ended.IsZero() {
+		s.toldAt = now
+	}
 	s.Update(a)
 }
 
@@ -195,20 +202,31 @@ func (s *samples) addDuring(now sample) {
 }
 
 // medians returns those of a metric's known values, for the shard and for its peers.
-func medians(list []sample, m model.Metric) (own, peers figure) {
-	owns, others := make([]float64, len(list)), make([]float64, len(list))
+func medians(list []sample, m model.Metric, onlyCalm bool) (own, peers figure) {
+	var owns, others []float64
 	for i := range list {
-		owns[i], others[i] = list[i].own[m], list[i].peers[m]
+		if s := &list[i]; !onlyCalm || !s.troubled {
+			owns, others = append(owns, s.own[m]), append(others, s.peers[m])
+		}
 	}
 	median := func(values []float64) figure { return figure(model.LowerMedian(slices.DeleteFunc(values, math.IsNaN))) }
 	return median(owns), median(others)
 }
 
+// usual is medians without the rounds in which a warning stood, unless no other tells: a neighbouring incident is no
+// measure of what is normal.
+func usual(list []sample, m model.Metric) (own, peers figure) {
+	if own, peers = medians(list, m, true); model.Known(float64(own)) {
+		return own, peers
+	}
+	return medians(list, m, false)
+}
+
 func (s *samples) compare(m model.Metric) comparison {
 	c := comparison{Metric: m.String(), metric: m, Peak: figure(s.peaks[m].Own), PeakAt: instant{s.peaks[m].Time}}
-	c.Before, c.PeersBefore = medians(s.before, m)
-	c.During, c.PeersDuring = medians(s.during, m)
-	c.After, c.PeersAfter = medians(s.after, m)
+	c.Before, c.PeersBefore = usual(s.before, m)
+	c.During, c.PeersDuring = medians(s.during, m, false)
+	c.After, c.PeersAfter = usual(s.after, m)
 	return c
 }
 
@@ -225,12 +243,12 @@ func (s *study) conclude(end time.Time) {
 	}
 	// A shard that was in trouble from the start has no past to go by, but its peers will do.
 	hits := s.compare(model.HitPercent)
-	usual := hits.Before
-	if !model.Known(float64(usual)) && (slices.Contains(s.Metrics, model.HitPercent) || slices.Contains(s.Metrics, model.Evictions)) {
-		usual = hits.PeersDuring
+	normal := hits.Before
+	if !model.Known(float64(normal)) && (slices.Contains(s.Metrics, model.HitPercent) || slices.Contains(s.Metrics, model.Evictions)) {
+		normal = hits.PeersDuring
 	}
-	if s.Severity >= model.Warning && noticeable(model.HitPercent, float64(usual), float64(hits.During)) {
-		s.extraMisses = max(0, s.misses-s.lookups*(1-float64(usual)/100))
+	if s.Severity >= model.Warning && noticeable(model.HitPercent, float64(normal), float64(hits.During)) {
+		s.extraMisses = max(0, s.misses-s.lookups*(1-float64(normal)/100))
 	}
 	s.samples = nil
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ func (p *Postmortem) alarms() []*study {
 func (p *Postmortem) summary() []fact {
 	what, when, outcome := p.quietSummary()
 	if alarms := p.alarms(); len(alarms) > 0 {
-		what, when, outcome = whatHappened(alarms), p.whenItHappened(alarms[0]), p.outcome(alarms)
+		what, when, outcome = p.whatHappened(alarms), p.whenItHappened(alarms[0]), p.outcome(alarms)
 	}
 	var counted []model.Sentence
 	for _, in := range p.impacts() {
@@ -43,7 +44,7 @@ func (p *Postmortem) summary() []fact {
 		}
 	}
 	if len(counted) > 0 {
-		outcome = model.Say("{} Counted over the period: {}.", outcome, some(counted, 3))
+		outcome = model.Say("{} Counted over the period: {}.", outcome, some(counted, 5))
 	} else if p.countersSeen() {
 		outcome = model.Say("{} No errors, refused connections, evictions or outage were counted.", outcome)
 	}
@@ -69,9 +70,9 @@ func (p *Postmortem) quietSummary() (what, when, outcome model.Sentence) {
 	return what, when, outcome
 }
 
-func whatHappened(alarms []*study) model.Sentence {
+func (p *Postmortem) whatHappened(alarms []*study) model.Sentence {
 	worst := alarms[0]
-	what := model.Say("{} ({}): {}.", incidentName(&worst.Alert), worst.Severity, worst.Summary)
+	what := model.Say("{} ({}). {}.", incidentName(&worst.Alert), worst.Severity, p.told(worst))
 	if len(worst.Suspects) > 0 && !strings.Contains(worst.Summary.String(), worst.Suspects[0].Name.String()) {
 		what = model.Say("{} Suspect: {}.", what, worst.Suspects[0].Line())
 	}
@@ -85,6 +86,11 @@ func whatHappened(alarms []*study) model.Sentence {
 		what = model.Say("{} {}: {}.", what, model.Plural(len(alarms)-1, "other incident"), some(each(others, words), 3))
 	}
 	return what
+}
+
+// told dates a summary, which speaks in the present: "has been down for 11s".
+func (p *Postmortem) told(s *study) model.Sentence {
+	return model.Say("At {}: {}", p.when(s.toldAt), s.Summary)
 }
 
 func (p *Postmortem) whenItHappened(s *study) model.Sentence {
@@ -114,10 +120,18 @@ func (p *Postmortem) length(s *study) string {
 }
 
 func (c comparison) peakText() string {
+	name := cmp.Or(spoken[c.metric], strings.ReplaceAll(c.Metric, "_", " "))
 	if lowIsBad(c.metric) {
-		return c.Metric + " fell to " + c.metric.Format(float64(c.Peak))
+		return name + " fell to " + c.metric.Format(float64(c.Peak))
 	}
-	return c.Metric + " peaked at " + c.metric.Format(float64(c.Peak))
+	return name + " peaked at " + c.metric.Format(float64(c.Peak))
+}
+
+// spoken is what a sentence calls the metrics whose names are not words.
+var spoken = map[model.Metric]string{
+	model.OutBytes: "output", model.InBytes: "input", model.CPUPercent: "CPU", model.CommandTime: "command time",
+	model.MemoryPercent: "memory", model.MemoryBytes: "memory", model.FragmentationBytes: "fragmentation",
+	model.HitPercent: "the hit ratio", model.LagSeconds: "lag", model.LagBytes: "lag", model.ClientsPercent: "connections",
 }
 
 // against says what a peak is to be measured by.
@@ -150,18 +164,23 @@ func (p *Postmortem) outcome(alarms []*study) model.Sentence {
 		return model.Say("Not recovered by {}, where this report ends; still open: {}.", p.when(p.last.Time), some(open, 3))
 	case partial(p.last):
 		return model.Say("The last alert closed at {}, but some nodes gave no figures at the end.", p.when(closed))
+	case closed.Equal(p.last.Time):
+		return model.Say("Recovered: the last alert closed at {}, where this report ends.", p.when(closed))
 	}
 	return model.Say("Recovered: the last alert closed at {}, and none was raised in the {} after.", p.when(closed), lasting(p.last.Time.Sub(closed)))
 }
 
 // title follows an amount.
-func (h harm) title() string {
-	name := string(h.Name)
+func (in impact) title() string {
+	name, s := string(in.Name), "s"
+	if in.Count == 1 {
+		s = ""
+	}
 	return map[string]string{
-		unservedSeconds: "with slots unserved", silentSeconds: "with a primary not serving", errorReplies: name + " errors",
-		refusedCommands: name + " calls refused or redirected", rejectedConnections: "connections refused at maxclients",
-		evictedKeys: "keys evicted", extraMisses: "extra misses (estimated)", redirects: name + " redirects",
-	}[h.Kind]
+		unservedSeconds: "with slots unserved", silentSeconds: "with a primary not serving", errorReplies: name + " error" + s,
+		refusedCommands: name + " call" + s + " refused or redirected", rejectedConnections: "connection" + s + " refused at maxclients",
+		evictedKeys: "key" + s + " evicted", extraMisses: "extra misses (estimated)", redirects: name + " redirect" + s,
+	}[in.Kind]
 }
 
 func (h harm) amount(count figure) string {

@@ -48,9 +48,6 @@ func openRecording(path string) (recording, error) {
 		return recording{}, err
 	}
 	start, end := m.Span()
-	if start.IsZero() {
-		return recording{}, fmt.Errorf("%s holds no whole round", path)
-	}
 	return recording{Monitor: m, start: start.UTC(), end: end.UTC()}, nil
 }
 

@@ -108,8 +108,8 @@ func (a *app) record(ctx context.Context, t *target, f recordFlags) error {
 		return fmt.Errorf("the recording ends here: %w; the rounds written so far can be read", err)
 	}
 	if !f.quiet {
-		if path != f.path {
-			path = f.path + " and on to " + path
+		if path != f.path { // the first may have been deleted by now
+			path = "several files, of which the last is " + path
 		}
 		fmt.Fprintf(a.Stderr, "recorded %s to %s\n", p.total(), model.Escape(path))
 	}
