@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/shardtop/shardtop/model"
@@ -17,8 +18,9 @@ type Cursor struct {
 	recording *Recording
 	decoder   decoder
 
-	fromMicros int64 // of the segment in hand
-	offset     int64 // in it, of the next block
+	fromMicros int64          // of the segment in hand
+	offset     int64          // in it, of the next block
+	ahead      func() fetched // that block, if it is being decoded already
 	moment     *model.Moment
 	seen       model.Journal // only its Log, of this segment
 
@@ -106,7 +108,10 @@ func (c *Cursor) seek(s segment, micros int64) bool {
 }
 
 func (c *Cursor) start(s segment) error {
-	c.fromMicros, c.moment, c.seen = s.FromMicros, nil, model.Journal{}
+	if c.ahead != nil {
+		c.ahead() // it is using the decoder
+	}
+	c.fromMicros, c.moment, c.seen, c.ahead = s.FromMicros, nil, model.Journal{}, nil
 	k, payload, rest, err := s.rounds.block()
 	if err != nil || k != checkpointBlock {
 		return cmp.Or(err, errMalformed)
@@ -118,30 +123,60 @@ func (c *Cursor) start(s segment) error {
 	return c.decoder.checkpoint(payload)
 }
 
-// step decodes the next round, which the index says is there, unless it is later than limitMicros.
-func (c *Cursor) step(s segment, limitMicros int64) (moved, ok bool) {
+// A fetched round has been decoded, but not derived.
+type fetched struct {
+	*irregular
+	end int64 // in its segment
+	err error
+}
+
+// fetch returns a function that decodes the next round, once.
+func (c *Cursor) fetch(s segment) func() fetched {
 	_, at := s.rounds.cut(c.offset)
-	k, payload, rest, err := at.block()
-	micros := c.decoder.micros(&input{data: payload})
-	var m *model.Moment
-	switch {
-	case err != nil:
-	case k != roundBlock || micros > s.ToMicros || c.moment == nil && micros != s.FromMicros:
-		err = errMalformed
-	case micros > limitMicros:
-		return false, true
-	default:
-		m, err = c.decoder.round(payload)
+	return sync.OnceValue(func() fetched {
+		k, payload, rest, err := at.block()
+		if err != nil || k != roundBlock {
+			return fetched{err: cmp.Or(err, errMalformed)}
+		}
+		r, err := c.decoder.frame(payload)
+		return fetched{irregular: r, end: rest.start - s.rounds.start, err: err}
+	})
+}
+
+// step moves to the next round, which the index says is there, unless it is later than limitMicros.
+func (c *Cursor) step(s segment, limitMicros int64) (moved, ok bool) {
+	if c.ahead == nil {
+		c.ahead = c.fetch(s)
 	}
+	next := c.ahead()
+	if next.err != nil {
+		return c.fail(s, next.err)
+	}
+	micros := next.Frame.Time.UnixMicro()
+	if micros > s.ToMicros || c.moment == nil && micros != s.FromMicros {
+		return c.fail(s, errMalformed)
+	} else if micros > limitMicros {
+		return false, true
+	}
+	if c.offset, c.ahead = next.end, nil; micros < s.ToMicros {
+		// Decoding is about half of the work, and another core can do it while this round is derived and used.
+		c.ahead = c.fetch(s)
+		go c.ahead()
+	}
+	m, err := c.decoder.derive(next.irregular)
 	if err != nil {
-		c.recording.lose(s, c.moment, err)
-		c.moment = nil
-		return false, false
+		return c.fail(s, err)
 	}
 	c.annotate(m)
-	c.moment, c.offset = m, rest.start-s.rounds.start
+	c.moment = m
 	c.seen.Add(&model.Moment{Log: m.Log})
 	return true, true
+}
+
+func (c *Cursor) fail(s segment, cause error) (moved, ok bool) {
+	c.recording.lose(s, c.moment, cause)
+	c.moment = nil
+	return false, false
 }
 
 // annotate gives the next Moment the notes that fall since the round before it.

@@ -75,28 +75,31 @@ func (d *decoder) inflate(payload input) {
 	}
 }
 
-// micros returns the time of the round that is next to be decoded.
-func (d *decoder) micros(payload *input) int64 { return d.lastMicros + payload.signed() }
-
-func (d *decoder) round(payload []byte) (m *model.Moment, err error) {
-	f, rest := d.frame(payload)
-	if d.err != nil {
-		return nil, d.err
-	}
+// derive completes a round. It alone uses the Deriver, and so may run while frame decodes the next.
+func (d *decoder) derive(r *irregular) (m *model.Moment, err error) {
 	// The Deriver trusts its state and its Frames to be consistent, which a forged file need not be.
 	defer func() {
 		if fault := recover(); fault != nil {
 			m, err = nil, fmt.Errorf("%w: %v", errMalformed, fault)
 		}
 	}()
-	m = d.deriver.Derive(f)
-	m.Alerts, m.Events = rest.Alerts, rest.Events
+	m = d.deriver.Derive(&r.Frame)
+	m.Alerts, m.Events = r.Alerts, r.Events
 	return m, nil
 }
 
-func (d *decoder) frame(payload []byte) (*model.Frame, *irregular) {
+func (d *decoder) round(payload []byte) (*model.Moment, error) {
+	r, err := d.frame(payload)
+	if err != nil {
+		return nil, err
+	}
+	return d.derive(r)
+}
+
+// frame returns a round with its Frame made whole.
+func (d *decoder) frame(payload []byte) (*irregular, error) {
 	in := input{data: payload}
-	micros := d.micros(&in)
+	micros := d.lastMicros + in.signed()
 	d.inflate(in)
 	var rest irregular
 	d.decode(d.bytes(), &rest)
@@ -113,7 +116,7 @@ func (d *decoder) frame(payload []byte) (*model.Frame, *irregular) {
 	for i := range f.Samples {
 		d.sample(&f.Samples[i], micros)
 	}
-	return f, &rest
+	return &rest, d.err
 }
 
 func (d *decoder) sample(s *model.Sample, roundMicros int64) {

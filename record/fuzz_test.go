@@ -55,7 +55,7 @@ func FuzzRounds(f *testing.F) {
 		if _, payload, rest, _ = rest.block(); i == 0 {
 			_ = d.checkpoint(payload) // the check below shows any failure
 		} else {
-			d.frame(payload)
+			check(d.frame(payload))(f)
 		}
 		raw[i] = slices.Clone(d.raw.Bytes())
 	}

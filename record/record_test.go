@@ -70,14 +70,10 @@ func frames(t testing.TB, r *Recording) (all []*model.Frame) {
 			if rest = next; err != nil {
 				t.Fatal(err)
 			} else if k == checkpointBlock {
-				_ = d.checkpoint(payload) // d.err is checked below
+				_ = d.checkpoint(payload) // frame returns its failure
 				continue
 			}
-			f, _ := d.frame(payload)
-			if d.err != nil {
-				t.Fatal(d.err)
-			}
-			all = append(all, f)
+			all = append(all, &check(d.frame(payload))(t).Frame)
 		}
 	}
 	return all
