@@ -95,6 +95,9 @@ func (p *Postmortem) writeTimeline(d *document, detailed []*study) {
 		if !s.worsened.IsZero() {
 			entries = append(entries, entry{time: s.worsened, what: "became " + s.Severity.Label(), text: name, rank: rank})
 		}
+		if !s.eased.IsZero() {
+			entries = append(entries, entry{time: s.eased, what: "eased to " + s.easing.Severity.Label(), text: told(&s.easing), rank: rank})
+		}
 		if c, ok := s.peak(); ok && s.Severity >= model.Warning {
 			entries = append(entries, entry{time: c.PeakAt.Time, what: "peak", text: model.Say("{}: {}", name, c.peakText()), rank: rank})
 		}

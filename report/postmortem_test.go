@@ -103,6 +103,17 @@ func TestANeighbouringIncidentIsNoBaseline(t *testing.T) {
 	}
 }
 
+func TestTheLeadSaysHowLongAnIncidentWasCritical(t *testing.T) {
+	moments := story("k", "c")[:29]
+	for _, m := range moments[12:15] {
+		m.Alerts[0].Severity = model.Critical
+	}
+	if lead := accountOf(t, moments).Summary; !strings.Contains(lead[0], "(critical). At 16:10:14Z") ||
+		!strings.Contains(lead[1], "critical until 16:10:15Z, then a warning") {
+		t.Errorf("the lead is %q", lead)
+	}
+}
+
 func TestLateRoundsAndGapsCountNothing(t *testing.T) {
 	moments := story("k", "c")
 	late := *moments[15]

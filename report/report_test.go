@@ -238,6 +238,14 @@ func TestDiffMatchesShardsOfAnotherRun(t *testing.T) {
 	}
 }
 
+func TestChanceIsNoChange(t *testing.T) {
+	for rates, want := range map[[2]float64]bool{{3, 14}: false, {20, 5}: false, {1000, 1200}: false, {0, 15}: true, {20, 80}: true, {1000, 1300}: true} {
+		if got := noticeable(model.Ops, rates[0], rates[1]); got != want {
+			t.Errorf("%v calls a second: noticeable is %t", rates, got)
+		}
+	}
+}
+
 func BenchmarkRound(b *testing.B) {
 	s := newScene(33, 2)
 	s.next()

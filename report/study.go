@@ -100,7 +100,9 @@ type study struct {
 	opening  model.Alert
 	toldAt   time.Time // the round that its summary describes
 	worsened time.Time // when it reached its severity, if that was after it opened
-	subject  string    // the shard whose figures are followed, or "" for the whole deployment
+	eased    time.Time // when it last fell below that severity, unless it came back
+	easing   model.Alert
+	subject  string // the shard whose figures are followed, or "" for the whole deployment
 
 	*samples // until it is concluded
 
@@ -132,7 +134,7 @@ type comparison struct {
 }
 
 func newStudy(a model.Alert, opened time.Time, earlier []*round) *study {
-	s := &study{Incident: model.Incident{Alert: a}, opened: opened, opening: a, toldAt: opened, subject: a.Shard(), samples: &samples{stride: 1}}
+	s := &study{Incident: model.Incident{Alert: a}, opened: opened, opening: a, toldAt: cmp.Or(a.Ended, opened), subject: a.Shard(), samples: &samples{stride: 1}}
 	for m := range s.peaks {
 		s.peaks[m].Own = math.NaN()
 	}
@@ -173,8 +175,12 @@ func (s *study) update(a model.Alert, now time.Time) {
 	if a.Severity > s.Severity {
 		s.worsened = now
 	}
-	if a.Severity >= s.Severity && a.Ended.IsZero() {
-		s.toldAt = now
+	switch {
+	case !a.Ended.IsZero():
+	case a.Severity >= s.Severity:
+		s.toldAt, s.eased = now, time.Time{}
+	case s.eased.IsZero():
+		s.eased, s.easing = now, a
 	}
 	s.Update(a)
 }

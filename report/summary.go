@@ -99,6 +99,9 @@ func (p *Postmortem) whenItHappened(s *study) model.Sentence {
 	if p.underWay(s) {
 		when = model.Say("{}, already under way when the recording began", when)
 	}
+	if !s.eased.IsZero() {
+		when = model.Say("{}; {} until {}, then a {}", when, s.Severity, p.when(s.eased), s.easing.Severity)
+	}
 	if c, ok := s.peak(); ok {
 		when = model.Say("{}; {}", when, model.Join(", ", model.Say("{} at {}", c.peakText(), p.when(c.PeakAt.Time)), c.against()))
 	}
