@@ -114,6 +114,17 @@ func TestTheLeadSaysHowLongAnIncidentWasCritical(t *testing.T) {
 	}
 }
 
+func TestAnOutageAtTheStartMayBeOlder(t *testing.T) {
+	s := newScene(1, 0)
+	s.roster.Mode, s.servers[0].fault = model.Standalone, model.NoContact
+	down := model.Alert{ID: 1, Kind: "node-down", Severity: model.Critical, Shards: []string{"S1"}, Since: epoch}
+	moments := []*model.Moment{s.next(), s.next(down), s.next(down)}
+	s.servers[0].fault = model.NoFault
+	if when := accountOf(t, append(moments, s.next(), s.next())).Summary[1]; !strings.Contains(when, "(at least 3s), already under way") {
+		t.Error(when)
+	}
+}
+
 func TestLateRoundsAndGapsCountNothing(t *testing.T) {
 	moments := story("k", "c")
 	late := *moments[15]

@@ -110,8 +110,7 @@ func (p *Postmortem) whenItHappened(s *study) model.Sentence {
 
 // underWay reports whether an incident dates from the first rounds that could show it, and so may be older.
 func (p *Postmortem) underWay(s *study) bool {
-	since := s.Since.Sub(p.first.Time)
-	return since >= 0 && since <= p.first.Interval*3/2 && !model.Known(p.first.Total[model.Ops])
+	return !s.Since.Before(p.from) && s.Since.Sub(p.first.Time) <= p.first.Interval*3/2 && !model.Known(p.first.Total[model.Ops])
 }
 
 func (p *Postmortem) length(s *study) string {
