@@ -37,6 +37,9 @@ type commandShift struct {
 	CallsAfter   figure `json:"calls_after"`
 	MicrosBefore figure `json:"micros_before"`
 	MicrosAfter  figure `json:"micros_after"`
+	// A refused command is no call, so without these a shard that refuses every write would seem to get none.
+	RejectedBefore figure `json:"rejected_before"`
+	RejectedAfter  figure `json:"rejected_after"`
 }
 
 // Diff writes what changed from a to b: topology, settings, alerts, and the figures and commands that moved.
@@ -137,14 +140,15 @@ func (p pair) commandShifts() []commandShift {
 	}
 	for _, c := range commandsOf(p.before) {
 		s := find(c.Name)
-		s.CallsBefore, s.MicrosBefore = figure(c.Calls), figure(c.Micros)
+		s.CallsBefore, s.MicrosBefore, s.RejectedBefore = figure(c.Calls), figure(c.Micros), figure(c.Rejected)
 	}
 	for _, c := range commandsOf(p.after) {
 		s := find(c.Name)
-		s.CallsAfter, s.MicrosAfter = figure(c.Calls), figure(c.Micros)
+		s.CallsAfter, s.MicrosAfter, s.RejectedAfter = figure(c.Calls), figure(c.Micros), figure(c.Rejected)
 	}
 	return slices.DeleteFunc(shifts, func(s commandShift) bool {
 		return !noticeable(model.Ops, float64(s.CallsBefore), float64(s.CallsAfter)) &&
+			!noticeable(model.Ops, float64(s.RejectedBefore), float64(s.RejectedAfter)) &&
 			!noticeable(model.CommandTime, float64(s.MicrosBefore)/1e6, float64(s.MicrosAfter)/1e6)
 	})
 }
@@ -173,10 +177,11 @@ func shift(m model.Metric, was, is float64) string {
 }
 
 func (d *difference) commandGrid() *grid {
-	g := newGrid("SHARD", "COMMAND", ">CALLS/s BEFORE", ">AFTER", ">TIME BEFORE", ">AFTER")
+	g := newGrid("SHARD", "COMMAND", ">CALLS/s BEFORE", ">AFTER", ">TIME BEFORE", ">AFTER", ">REFUSED/s BEFORE", ">AFTER")
 	for _, s := range d.Commands {
 		g.add(s.Shard, s.Command, model.Count.Format(float64(s.CallsBefore)), model.Count.Format(float64(s.CallsAfter)),
-			model.TimeShare.Format(float64(s.MicrosBefore)/1e6), model.TimeShare.Format(float64(s.MicrosAfter)/1e6))
+			model.TimeShare.Format(float64(s.MicrosBefore)/1e6), model.TimeShare.Format(float64(s.MicrosAfter)/1e6),
+			model.Count.Format(float64(s.RejectedBefore)), model.Count.Format(float64(s.RejectedAfter)))
 	}
 	return g
 }

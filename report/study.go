@@ -267,7 +267,8 @@ func (s *study) metrics() []model.Metric {
 	}
 	candidates = append(candidates, model.Ops, model.CPUPercent)
 	for m := range model.NumCharted {
-		if c := s.compare(m); noticeable(m, float64(c.Before), float64(c.During)) {
+		repeats := m == model.MemoryBytes && slices.Contains(candidates, model.MemoryPercent)
+		if c := s.compare(m); !repeats && noticeable(m, float64(c.Before), float64(c.During)) {
 			candidates = append(candidates, m)
 		}
 	}
