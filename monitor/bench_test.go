@@ -28,8 +28,10 @@ var (
 	folder   = flag.String("folder", "", "where BenchmarkRecording leaves its files")
 )
 
-// BenchmarkRecording records nine real nodes under load for its size. Run it with -v. It then makes an hour and ten hours of 99 nodes
-// out of those Frames, to open, seek in and report on.
+// BenchmarkRecording records nine real nodes under load for its size. It then makes an hour and ten hours of 99 nodes
+// out of those Frames, to open, seek in and report on. Run it with -v. To read the files of an earlier run again:
+//
+//	go test ./monitor -run - -bench Recording/h -folder DIR
 func BenchmarkRecording(b *testing.B) {
 	dir := cmp.Or(*folder, b.TempDir())
 	var servers tap
@@ -46,8 +48,10 @@ func BenchmarkRecording(b *testing.B) {
 	for _, hours := range []int{1, 10} {
 		b.Run(fmt.Sprint(hours, "h"), func(b *testing.B) {
 			path, rounds := filepath.Join(dir, fmt.Sprint(hours, "h.rec")), hours*3600
-			size := recordTo(b.Context(), b, &echo{frames: servers.frames, copies: 11, rounds: rounds}, path)
-			b.Logf("%s, %d bytes a node-sample", model.Bytes.Format(float64(size)), size/int64(99*rounds))
+			if len(servers.frames) > 0 {
+				size := recordTo(b.Context(), b, &echo{frames: servers.frames, copies: 11, rounds: rounds}, path)
+				b.Logf("%s, %d bytes a node-sample", model.Bytes.Format(float64(size)), size/int64(99*rounds))
+			}
 			benchmarkReading(b, path, hours == 1)
 		})
 	}
