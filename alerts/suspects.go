@@ -119,6 +119,9 @@ func (v *verdict) suspectEntry(c culprit, share float64) {
 		source, cost = "SLOWLOG", seconds(float64(c.Micros)/1e6)
 	}
 	detail := say("{}, {}, logged {}", c.Command, cost, model.Plural(c.count, "time"))
+	if len(v.log) == maxLogged {
+		detail = say("{} or more", detail)
+	}
 	if c.key != "" && share >= leadingShare {
 		v.suspect(model.KeySuspect, model.Key(c.key), model.Observed, source, detail)
 	} else if c.key != "" {

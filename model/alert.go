@@ -50,6 +50,14 @@ func (a *Alert) Shard() string {
 	return a.Shards[0]
 }
 
+// TroubleEnd leaves out the time that an alert waited to close after its trouble was gone.
+func (a *Alert) TroubleEnd(closed time.Time) time.Time {
+	if a.Ended.After(a.Since) {
+		return a.Ended
+	}
+	return closed
+}
+
 // SuspectType says what a Suspect is.
 type SuspectType string
 

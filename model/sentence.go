@@ -17,7 +17,7 @@ type Sentence []Part
 type Part struct {
 	Kind  PartKind
 	Text  string
-	Shell bool // stands in a suggested shell command
+	Shell bool // an address that stands in a suggested shell command
 }
 
 // PartKind says what a Part names.
@@ -40,9 +40,6 @@ func Client(name string) Sentence { return Sentence{{Kind: ClientPart, Text: nam
 
 // Addr names a host or an address.
 func Addr(addr string) Sentence { return Sentence{{Kind: AddrPart, Text: addr}} }
-
-// ShellKey names a key as an argument of a shell command.
-func ShellKey(name string) Sentence { return Sentence{{Kind: KeyPart, Text: name, Shell: true}} }
 
 // ShellAddr names an address as the flags that point valkey-cli at it.
 func ShellAddr(addr string) Sentence { return Sentence{{Kind: AddrPart, Text: addr, Shell: true}} }
@@ -101,16 +98,18 @@ func (s Sentence) String() string {
 
 // String returns the part as printable text.
 func (p Part) String() string {
-	switch {
-	case !p.Shell:
+	if !p.Shell {
 		return Escape(p.Text)
-	case p.Kind != AddrPart:
-		return shellQuote(p.Text)
 	}
+	return p.Flags(shellQuote)
+}
+
+// Flags writes an address as the flags that point valkey-cli at it.
+func (p Part) Flags(quote func(string) string) string {
 	if host, port, err := net.SplitHostPort(p.Text); err == nil {
-		return "-h " + shellQuote(host) + " -p " + shellQuote(port)
+		return "-h " + quote(host) + " -p " + quote(port)
 	}
-	return "-s " + shellQuote(p.Text)
+	return "-s " + quote(p.Text)
 }
 
 // Escape makes a server's bytes printable: control characters, invisible characters and bytes that are not UTF-8

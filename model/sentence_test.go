@@ -15,11 +15,11 @@ func TestSentenceKeepsPartsApartAndEscapesThem(t *testing.T) {
 	}
 }
 
-func TestShellKeyReachesACommandUnchanged(t *testing.T) {
-	for _, key := range []string{"user:1", "a b", "$(echo x)`echo y`;*", "it's", "{a,b}", "~", `back\n`, "bin\xff\x1b'\\n\nf"} {
-		out, err := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+ShellKey(key).String()).Output()
-		if err != nil || string(out) != key {
-			t.Errorf("%q arrived as %q (%v)", key, out, err)
+func TestShellAddrReachesACommandUnchanged(t *testing.T) {
+	for _, path := range []string{"/run/a.sock", "a b", "$(echo x)`echo y`;*", "it's", "{a,b}", "~", `back\n`, "bin\xff\x1b'\\n\nf"} {
+		out, err := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+ShellAddr(path).String()).Output()
+		if err != nil || string(out) != "-s"+path {
+			t.Errorf("%q arrived as %q (%v)", path, out, err)
 		}
 	}
 }

@@ -11,14 +11,9 @@ import (
 const day = 24 * time.Hour
 
 // ParseTime reads a time as people type it: 14:05, 2:05pm, yesterday 23:50, 10m ago, +90s, 2027-01-02 14:05 +01:00,
-// RFC 3339 or a Unix time. Without a zone it is in the reference's, and without a date it is the one nearest the reference.
-func ParseTime(text string, reference time.Time) (time.Time, error) {
-	return ParseTimeIn(text, reference, reference)
-}
-
-// ParseTimeIn is ParseTime for a stretch of time: "10m ago" counts back from its end and "+10m" on from its start.
-// A time of day that it holds twice is refused.
-func ParseTimeIn(text string, from, to time.Time) (time.Time, error) {
+// RFC 3339 or a Unix time. It is read against a stretch of time: "10m ago" counts back from its end and "+10m" on from
+// its start, and it gives the zone and date that are left out. A time of day that it holds twice is refused.
+func ParseTime(text string, from, to time.Time) (time.Time, error) {
 	s := strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, ",", " "))), " ")
 	switch s {
 	case "now", "end":

@@ -60,9 +60,9 @@ func markdownOf(s model.Sentence) string {
 	var b strings.Builder
 	for _, p := range s {
 		switch text := p.String(); {
-		case p.Shell && p.Kind != model.AddrPart && escapeMarkdown(text) != text:
-			b.WriteString(shellBytes(p.Text))
-		case p.Kind != model.KeyPart && p.Kind != model.ClientPart || p.Shell || text == "":
+		case p.Shell && escapeMarkdown(text) != text:
+			b.WriteString(p.Flags(shellBytes))
+		case p.Kind != model.KeyPart && p.Kind != model.ClientPart || text == "":
 			b.WriteString(escapeMarkdown(text))
 		case strings.ContainsAny(text, "`|<>\\") || strings.HasSuffix(b.String(), "`"):
 			// Inside a code span, renderers differ over these.

@@ -196,10 +196,10 @@ func checkMarkdown(t *testing.T, name, text string) {
 }
 
 func TestACommandPastesFromMarkdownSource(t *testing.T) {
-	for _, key := range []string{"plain:1", "{a} b", "it's*", "_x_", hostile} {
-		source := markdownOf(model.Say("printf %s {}", model.ShellKey(key)))
-		if out, err := exec.Command("bash", "-c", source).Output(); err != nil || string(out) != key {
-			t.Errorf("%s gives %q (%v), want %q", source, out, err, key)
+	for _, path := range []string{"/run/a.sock", "{a} b", "it's*", "_x_", strings.ReplaceAll(hostile, ":", "")} {
+		source := markdownOf(model.Say("printf %s {}", model.ShellAddr(path)))
+		if out, err := exec.Command("bash", "-c", source).Output(); err != nil || string(out) != "-s"+path {
+			t.Errorf("%s gives %q (%v), want %q", source, out, err, path)
 		}
 	}
 }

@@ -110,7 +110,7 @@ func bandwidthAlert(since time.Time, key, client string) model.Alert {
 		ID: 1, Kind: "bandwidth", Severity: model.Warning, Shards: []string{"S2"}, Nodes: []string{"10.0.0.12:6379"}, Since: since,
 		Metrics: []model.Metric{model.OutBytes}, Rule: "2x peers and 40 Mbit/s above them for 3s",
 		Summary: model.Say("S2 sends 160 Mbit/s, 100x its peers: GET {} from {}", model.Key(key), model.Client(client)),
-		Next:    model.Say("Shrink it: valkey-cli {} MEMORY USAGE {}", model.ShellAddr("10.0.0.12:6379"), model.ShellKey(key)),
+		Next:    model.Say("Shrink it: valkey-cli {} --bigkeys", model.ShellAddr("10.0.0.12:6379")),
 		Suspects: []model.Suspect{
 			{Type: model.KeySuspect, Name: model.Key(key), Detail: model.Say("GET, 1.5 MB"), Basis: model.Observed, Source: "COMMANDLOG"},
 		},

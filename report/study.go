@@ -295,13 +295,10 @@ func (s *study) chart(m model.Metric, end time.Time) chart {
 // end is when the trouble was last seen, which is some seconds before its alert closed. For an open one it is the
 // end of the period.
 func (s *study) end(ofPeriod time.Time) time.Time {
-	switch {
-	case s.Until.IsZero():
+	if s.Until.IsZero() {
 		return ofPeriod
-	case s.Ended.After(s.Since):
-		return s.Ended
 	}
-	return s.Until
+	return s.TroubleEnd(s.Until)
 }
 
 // peak returns the comparison of the figure that the alert was about, if it names one.

@@ -89,7 +89,11 @@ func particulars(a *model.Alert) []model.Sentence {
 		list = append(list, model.Say("Suspect: {}, {} by {}", s.Line(), s.Basis, s.Source))
 	}
 	for _, e := range a.Effects {
-		list = append(list, model.Say("Effect: {}", e.Summary))
+		label := "Effect"
+		if !e.Ended.IsZero() && a.Ended.IsZero() {
+			label = "Effect, now over"
+		}
+		list = append(list, model.Say("{}: {}", label, e.Summary))
 	}
 	if len(a.Next) > 0 {
 		list = append(list, model.Say("Next: {}", a.Next))

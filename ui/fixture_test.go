@@ -169,7 +169,7 @@ func (s script) alerts(m *model.Moment, round int) (alerts []model.Alert) {
 			Since: epoch.Add(time.Duration(s.bigFrom) * time.Second), Metrics: []model.Metric{model.OutBytes},
 			Summary: model.Say("{} sends 181 Mbit/s, 120x its peers, at normal ops", shard.Name),
 			Rule:    "2x the other shards and 40 Mbit/s above them for 3 s",
-			Next:    model.Say("Shrink or locally cache this value; more shards will not help. valkey-cli {} MEMORY USAGE {}", model.ShellAddr(shard.Primary().Addr), model.ShellKey(s.key)),
+			Next:    model.Say("Shrink or locally cache this value; more shards will not help. valkey-cli {} --bigkeys", model.ShellAddr(shard.Primary().Addr)),
 			Suspects: []model.Suspect{
 				{Type: model.KeySuspect, Name: model.Key(s.key), Detail: model.Say("HGETALL, 1.5 MB, 15/s"), Basis: model.Observed, Source: "COMMANDLOG"},
 				{Type: model.ClientSuspect, Name: model.Client(s.client), Detail: model.Say("99% of output"), Basis: model.Observed, Source: "CLIENT LIST"},

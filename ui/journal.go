@@ -39,15 +39,7 @@ func (h happening) id() string {
 	return fmt.Sprint(h.time.UnixMicro(), h.summary)
 }
 
-// troubleEnd leaves out the time that a closed alert waited after its trouble was gone.
-func troubleEnd(alert *model.Alert, closed time.Time) time.Time {
-	if alert.Ended.After(alert.Since) {
-		return alert.Ended
-	}
-	return closed
-}
-
-func (h happening) lasted() string { return lasting(troubleEnd(h.alert, h.until).Sub(h.time)) }
+func (h happening) lasted() string { return lasting(h.alert.TroubleEnd(h.until).Sub(h.time)) }
 
 func isOpen(m *model.Moment, alert *model.Alert) bool {
 	return slices.ContainsFunc(m.Alerts, func(a model.Alert) bool { return a.ID == alert.ID })

@@ -194,7 +194,7 @@ func TestShardScreenScrollsToEveryChart(t *testing.T) {
 
 func TestCopy(t *testing.T) {
 	d := drive(incident(5).live(), Options{}, 80, 24).keys("y")
-	for _, want := range []string{"WARN S4 sends 181 Mbit/s", "cause: key activity:1", "valkey-cli -h 10.0.0.14 -p 6379 MEMORY USAGE activity:1"} {
+	for _, want := range []string{"WARN S4 sends 181 Mbit/s", "cause: key activity:1", "valkey-cli -h 10.0.0.14 -p 6379 --bigkeys"} {
 		if !strings.Contains(d.clipboard, want) {
 			t.Errorf("%q is not in %q", want, d.clipboard)
 		}

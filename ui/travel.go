@@ -192,7 +192,7 @@ func (a *app) goTo(typed string) {
 	if strings.TrimSpace(typed) == "" {
 		return
 	}
-	t, err := model.ParseTimeIn(typed, a.from.In(a.zone), a.to.In(a.zone))
+	t, err := model.ParseTime(typed, a.from.In(a.zone), a.to.In(a.zone))
 	if err != nil {
 		a.tell("", err)
 		return

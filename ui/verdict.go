@@ -133,7 +133,7 @@ func (p *page) allClear() []text {
 	line := cat(badge(model.Healthy), plain.of(" No alerts."))
 	for _, in := range slices.Backward(p.journal.Incidents) {
 		if in.Severity > model.Notice && !in.Until.IsZero() && !in.Until.After(p.m.Time) {
-			return hang(cat(line, gap(1)), faint, "The last ended "+p.age(troubleEnd(&in.Alert, in.Until))+" ago: "+p.say(in.Summary), p.width-1)
+			return hang(cat(line, gap(1)), faint, "The last ended "+p.age(in.TroubleEnd(in.Until))+" ago: "+p.say(in.Summary), p.width-1)
 		}
 	}
 	return []text{line}
