@@ -139,6 +139,16 @@ func (b *bench) fullScans(ctx context.Context, l *lab.Lab) (hunt, error) {
 	return median, nil
 }
 
+// sample scans about 5% of the keys. Only its time can be set, so it takes a few tries.
+func (b *bench) sample(ctx context.Context, l *lab.Lab) (h hunt, err error) {
+	const percent, tries = 5, 4
+	for try, seconds := 0, 2.0; try < tries && err == nil && math.Abs(h.Coverage-percent) > 0.3; try++ {
+		h, err = b.hunt(ctx, l, "--budget", "2", "--for", fmt.Sprintf("%.2fs", seconds))
+		seconds *= percent / max(1, h.Coverage)
+	}
+	return h, err
+}
+
 var biggestLine = regexp.MustCompile(`(?m)^Biggest +(\w+) found ['"]+(.*?)['"]+ has (\d+) bytes`)
 
 // memkeys runs the server's own tool on each primary in turn, and returns the largest key of each type.
@@ -218,16 +228,14 @@ func (b *bench) keys(ctx context.Context) (err error) {
 	if err := cmp.Or(store(l, largeCommands()), fillKeys(ctx, l, 0, million)); err != nil {
 		return err
 	}
-	const pacedSeconds, samplePercent = 10, 5
-	paced, err1 := b.hunt(ctx, l, "--for", fmt.Sprint(pacedSeconds, "s")) // first, while the servers' statistics hold nothing else
+	paced, err1 := b.hunt(ctx, l, "--for", "10s") // first, while the servers' statistics hold nothing else
 	micros, slowestMicros, slowest, err2 := strain(l)
 	full, err3 := b.fullScans(ctx, l)
 	largest, peerSeconds, err4 := memkeys(ctx, l)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
-	// A fifth of the budget makes the sample long enough to be timed.
-	sample, err1 := b.hunt(ctx, l, "--budget", "1", "--for", fmt.Sprintf("%.2fs", 5*paced.seconds*samplePercent/paced.Coverage))
+	sample, err1 := b.sample(ctx, l)
 	err2 = fillKeys(ctx, l, million, 10*million)
 	tenfold, err3 := b.hunt(ctx, l, "--budget", "100")
 	if err := cmp.Or(err1, err2, err3); err != nil {
