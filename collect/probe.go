@@ -101,7 +101,7 @@ func (p *poller) probeHotKeys() ([]model.HotKey, error) {
 			}
 			i := slices.IndexFunc(keys, func(k model.HotKey) bool { return k.Key == str(pair[0]) })
 			if i < 0 {
-				i, keys = len(keys), append(keys, model.HotKey{Key: str(pair[0]), Source: "HOTKEYS"})
+				i, keys = len(keys), append(keys, model.HotKey{Key: str(pair[0]), Source: model.SourceHotKeys})
 			}
 			set(&keys[i], min(1, float64(integer(pair[1]))/whole))
 		}

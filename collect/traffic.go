@@ -162,7 +162,7 @@ func (t *traffic) hottest(names map[string]string, seconds, movedBytes float64) 
 	})
 	for _, u := range slices.Concat(byCalls, byBytes[:min(len(byBytes), kept)]) {
 		k := model.HotKey{
-			Key: u.key, Source: model.SourceMonitor, WorkShare: min(1, u.calls/allCalls), ByteShare: u.bytes() / allBytes,
+			Key: u.key, DB: u.db, Source: model.SourceMonitor, WorkShare: min(1, u.calls/allCalls), ByteShare: u.bytes() / allBytes,
 			Command: strings.ToUpper(commonest(u.commands)), Calls: u.calls / seconds, Bytes: u.size,
 		}
 		k.ClientName, k.ClientHost = leadingCaller(u.clients, names)

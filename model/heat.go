@@ -37,6 +37,9 @@ func (k HotKey) Client() Sentence {
 // Use describes a key that a burst has seen: "GET 45/s, 1% of calls, 98% of bytes, 512 KiB".
 func (k HotKey) Use() Sentence {
 	use := Say("{} {}, {} of calls", k.Command, PerSecond.Format(k.Calls), Percent.Format(100*k.WorkShare))
+	if k.DB != 0 {
+		use = Say("{}, in database {}", use, k.DB)
+	}
 	if k.Bytes == 0 {
 		return Say("{}, no such key", use)
 	} else if Known(k.Bytes) {
@@ -91,10 +94,11 @@ func (m *Moment) HotKeys(shards []Shard, log []Logged) []Heat {
 		}
 		found = append(found, m.Hunt.frequentIn(s.Name)...)
 		slices.SortStableFunc(found, func(a, b Heat) int { return -cmp.Compare(a.Basis, b.Basis) }) // observed first
-		seen := map[string]bool{}
-		for _, h := range found {
-			if !seen[h.Key] {
-				all, seen[h.Key] = append(all, h), true
+		bestSource := map[string]*Heat{}
+		for i, h := range found {
+			// A burst tells databases apart, so its keys of one name are different keys.
+			if best := bestSource[h.Key]; best == nil || h.Source == SourceMonitor && h.DB != best.DB {
+				all, bestSource[h.Key] = append(all, h), &found[i]
 			}
 		}
 	}
@@ -136,8 +140,7 @@ func slotHeat(n *Node, hunt *Hunt) (found []Heat) {
 	p := n.Probe(TopicSlots)
 	for _, s := range p.Slots {
 		share, keys := max(OrZero(s.CPUShare), OrZero(s.OutShare)), s.SampleKeys
-		// The server also books a scan's commands to slots, so clients must have sent more than it can have.
-		if len(keys) == 0 || share < hotShare || hunt.ranNear(p.Time) && share*OrZero(n.Values[Ops]) < s.Keys {
+		if len(keys) == 0 || share < hotShare || hunt.MayExplain(n, s) {
 			continue
 		}
 		basis, detail := Observed, shares(s.CPUShare, s.OutShare)
@@ -155,9 +158,11 @@ func slotHeat(n *Node, hunt *Hunt) (found []Heat) {
 	return found
 }
 
-// ranNear reports whether a probe at some time may have compared its figures across part of the hunt.
-func (h *Hunt) ranNear(t time.Time) bool {
-	return h != nil && t.After(h.Began) && t.Sub(h.Time) < evidenceLife
+// MayExplain reports whether a slot's load may be only the hunt's own commands, which the server books to slots too.
+// It is not, if clients have sent more than a scan can have.
+func (h *Hunt) MayExplain(n *Node, s SlotLoad) bool {
+	probed, share := n.Probe(TopicSlots).Time, max(OrZero(s.CPUShare), OrZero(s.OutShare))
+	return h != nil && probed.After(h.Began) && probed.Sub(h.Time) < evidenceLife && share*OrZero(n.Values[Ops]) < s.Keys
 }
 
 // loggedHeat finds the keys with several large replies in the last minute.

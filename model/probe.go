@@ -70,6 +70,7 @@ type HotKey struct {
 	Source               string
 
 	// Only a burst tells these.
+	DB                     int
 	Command                string  // the most frequent
 	Calls                  float64 // a second
 	Bytes                  float64 // its size in memory

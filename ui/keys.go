@@ -147,6 +147,8 @@ func (p *page) noHotKeys(r model.KeyReport) string {
 	switch {
 	case p.awaitsBurst():
 		return "Sampling…"
+	case r.Spared > 0:
+		return "Unknown: traffic was not sampled on " + model.Plural(r.Spared, "node") + ". The notes say why."
 	case r.Bursts > 0:
 		return "No key took a large share of the sampled traffic."
 	case p.following:

@@ -42,8 +42,9 @@ server and no --drill, it plays a recording of real drills.`,
 	list := flags.Bool("list", false, "list the drills")
 	var v view
 	v.register(flags)
-	interval := time.Second
-	intervalFlag(flags, &interval)
+	options := collect.Options{Interval: time.Second}
+	intervalFlag(flags, &options.Interval)
+	sampleTrafficFlag(flags, &options.SampleTraffic)
 	_ = cmd.RegisterFlagCompletionFunc("drill", completeDrill) // fails only for a flag that does not exist
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *list {
@@ -56,12 +57,12 @@ server and no --drill, it plays a recording of real drills.`,
 		if _, err := lab.Server(); err != nil && !flags.Changed("drill") && a.Getenv("SHARDTOP_SERVER") == "" {
 			return a.recordedDemo(cmd.Context(), v)
 		}
-		return a.demo(cmd.Context(), drill, interval, v)
+		return a.demo(cmd.Context(), drill, options, v)
 	}
 	return cmd
 }
 
-func (a *app) demo(ctx context.Context, drill lab.Drill, interval time.Duration, v view) (err error) {
+func (a *app) demo(ctx context.Context, drill lab.Drill, options collect.Options, v view) (err error) {
 	if _, err := lab.Server(); err != nil {
 		return err
 	}
@@ -88,11 +89,8 @@ func (a *app) demo(ctx context.Context, drill lab.Drill, interval time.Duration,
 		played <- stage.Play(ctx, demoCalm, trouble)
 	}()
 	v.notice = "demo: " + drill.About
-	err = a.watch(ctx, &target{
-		title:   "demo",
-		options: collect.Options{Seeds: []string{stage.Addr()}, Interval: interval},
-		rules:   alerts.Defaults(),
-	}, v)
+	options.Seeds = []string{stage.Addr()}
+	err = a.watch(ctx, &target{title: "demo", options: options, rules: alerts.Defaults()}, v)
 	cancel()
 	return errors.Join(err, <-played)
 }

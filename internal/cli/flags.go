@@ -78,3 +78,7 @@ func plainSwitch(f *pflag.Flag) {
 		f.Value = struct{ pflag.Value }{f.Value}
 	}
 }
+
+func sampleTrafficFlag(flags *pflag.FlagSet, into *bool) {
+	flags.BoolVar(into, "sample-traffic", false, "find hot keys with a MONITOR of under a second, which slows the node meanwhile")
+}

@@ -29,7 +29,7 @@ type huntFlags struct {
 
 func (f *huntFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.sampleTraffic, "sample-traffic", false, "find hot keys with a MONITOR of under a second, which slows the node meanwhile")
+	sampleTrafficFlag(flags, &f.sampleTraffic)
 	flags.Var(parsedValue(&f.budgetPercent, parseBudget), "budget", "the `PERCENT` of each node's time that a scan of keys may take (default 5)")
 	flags.Var(durationValue(&f.idle, time.Second, 180*24*time.Hour), "idle", "the `TIME` after which a key counts as unused (default 1d)")
 	scans := cmd.Name() == "shardtop" || cmd.Name() == "keys"
