@@ -363,3 +363,20 @@ func FuzzMonitor(f *testing.F) {
 		}
 	})
 }
+
+func TestScanRestsLongerOnABusyNode(t *testing.T) {
+	rest := func(cpuSeconds float64) time.Duration {
+		l := &lane{poller: &poller{}, budget: 0.05}
+		for _, second := range []float64{1, 2} {
+			text := fmt.Sprintf("server_time_usec:%.0f\r\nused_cpu_sys:0.0\r\nused_cpu_user:%.1f\r\n", second*1e6, second*cpuSeconds)
+			l.lastInfo = model.ParseInfo(text, nil)
+			l.gauge()
+		}
+		began := time.Now()
+		l.pay(0, slices.Repeat([]request{memoryUsage.with("key")}, 100_000))
+		return l.notBefore.Sub(began)
+	}
+	if calm, busy := rest(0.5), rest(0.9); busy < 4*calm {
+		t.Errorf("it rests for %v on a calm node and %v on a busy one", calm, busy)
+	}
+}

@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/charmbracelet/x/termios"
 	"github.com/creack/pty"
@@ -177,4 +179,36 @@ func TestDemoIntoAPipeThatCloses(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(scratch, "*")); !staged || err != nil || len(left) > 0 {
 		t.Errorf("the incident showed: %t; shardtop ended with %v and left %v", staged, err, left)
 	}
+}
+
+func TestScreenRecordsSavesAndIsPickedForReplay(t *testing.T) {
+	t.Parallel()
+	live := command(t, labtest.Start(t, lab.Shape{Shards: 2}).Addr(), "--for", "2m", "-i", "0.2")
+	live.Dir = t.TempDir()
+	tty := onTerminal(t, live)
+	tty.await("S2")
+	tty.press("mdeployed\r")
+	labtest.Eventually(t, "a saved report has the mark", func() bool {
+		tty.press("w")
+		time.Sleep(time.Second) // files are named by the second
+		reports, _ := filepath.Glob(filepath.Join(live.Dir, "shardtop-*.md"))
+		return slices.ContainsFunc(reports, func(path string) bool {
+			text, _ := os.ReadFile(path)
+			_, err := os.Stat(strings.TrimSuffix(path, ".md") + ".rec")
+			return err == nil && bytes.Contains(text, []byte("deployed"))
+		})
+	})
+	tty.press("q")
+	if shown := tty.ends(0); !strings.Contains(shown, ".local/state/shardtop") || !strings.Contains(shown, "saved "+live.Dir) {
+		t.Errorf("the paths were not printed at exit: %q", shown[strings.LastIndex(shown, leaveScreen):])
+	}
+
+	replay := command(t, "replay")
+	replay.Env = live.Env
+	tty = onTerminal(t, replay)
+	tty.await("WORST ALERT")
+	tty.press("1\r")
+	tty.await("S2")
+	tty.press("q")
+	tty.ends(0)
 }
