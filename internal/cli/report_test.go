@@ -81,11 +81,11 @@ func recordDrill(t *testing.T, stage *lab.Stage, path string) (live string, bega
 
 func TestARecordedDrillExportsAsLiveAndIsReported(t *testing.T) {
 	t.Parallel()
-	drill, err := lab.FindDrill("big-key")
+	drill, err := lab.FindDrill("keys-command")
 	if err != nil {
 		t.Fatal(err)
 	}
-	stage, err := drill.Stage(t.Context(), lab.Variation{Shards: 3, Victim: 1, Rate: 300, Keys: 1000, Force: 1, Size: 1})
+	stage, err := drill.Stage(t.Context(), lab.Variation{Shards: 3, Victim: 1, Rate: 300, Keys: 20_000, Force: 1, Size: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +107,7 @@ func TestARecordedDrillExportsAsLiveAndIsReported(t *testing.T) {
 	if err := json.Unmarshal([]byte(printed(t, "report", path, "--format", "json")), &postmortem); err != nil {
 		t.Fatal(err)
 	}
-	i := slices.IndexFunc(postmortem.Incidents, func(in incident) bool { return in.Kind == "bandwidth" && in.Shard == "S2" })
+	i := slices.IndexFunc(postmortem.Incidents, func(in incident) bool { return in.Kind == "costly-command" && in.Shard == "S2" })
 	if i < 0 || postmortem.Rounds != strings.Count(live, "\n") {
 		t.Fatalf("the postmortem is %+v", postmortem)
 	}
@@ -116,12 +116,12 @@ func TestARecordedDrillExportsAsLiveAndIsReported(t *testing.T) {
 		t.Errorf("the drill ran from %v to %v, and the incident is %+v", began, ended, in)
 	}
 	lead, _, _ := strings.Cut(printed(t, "report", path), "## ")
-	for _, want := range []string{"bandwidth on S2", "GET", in.Since.Format(time.DateTime), in.Ended.Format(time.TimeOnly) + " UTC", "Recovered"} {
+	for _, want := range []string{"costly-command on S2", "KEYS", in.Since.Format(time.DateTime), in.Ended.Format(time.TimeOnly) + " UTC", "Recovered"} {
 		if !strings.Contains(lead, want) {
 			t.Errorf("%q is not in\n%s", want, lead)
 		}
 	}
-	if diff := printed(t, "diff", path, "--to", ended.Format(time.RFC3339)); !regexp.MustCompile(`opened +warning +bandwidth +S2`).MatchString(diff) {
+	if diff := printed(t, "diff", path, "--to", ended.Format(time.RFC3339)); !regexp.MustCompile(`opened +warning +costly-command +S2`).MatchString(diff) {
 		t.Errorf("the diff is\n%s", diff)
 	}
 }

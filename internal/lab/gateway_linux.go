@@ -24,9 +24,8 @@ func dropPackets(conn syscall.Conn) error {
 	if err != nil {
 		return err
 	}
-	keepNothing := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-	controlErr := socket.Control(func(fd uintptr) {
-		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &keepNothing)
-	})
+	// No packet on loopback has so many hops left. A socket filter would do too, but takes root on newer kernels.
+	const hops = 255
+	controlErr := socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, hops) })
 	return errors.Join(controlErr, err)
 }
