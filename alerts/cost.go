@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	"github.com/shardtop/shardtop/model"
@@ -200,6 +201,9 @@ func (v *verdict) adviseOnCost(command string) {
 // busyPercent is how much of the time the engine is at work. Command time is wall time, so it also shows an engine
 // that its host grants only part of a core. With I/O threads, CPU time may be mostly spinning.
 func busyPercent(n *model.Node) float64 {
+	if n.State != model.StateUp { // loading takes a whole core, and harms no client
+		return math.NaN()
+	}
 	inCommands := min(100, 100*n.Values[model.CommandTime])
 	if n.CPUInflated || !model.Known(n.Values[model.CPUPercent]) {
 		return inCommands
@@ -210,7 +214,7 @@ func busyPercent(n *model.Node) float64 {
 func cpuSaturated(s *shard) *finding {
 	const fullPercent = 95
 	n, busy := s.worst(busyPercent)
-	if !s.fills(busy, s.limit(cpuPercent)) || n.State != model.StateUp {
+	if !s.fills(busy, s.limit(cpuPercent)) {
 		return nil
 	}
 	costly := s.has(CostlyCommand)

@@ -2,7 +2,6 @@ package alerts
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/shardtop/shardtop/model"
@@ -20,7 +19,8 @@ type memory struct {
 	failoverAt  time.Time
 	oldPrimary  string // the ID of the node that led before that
 	primary     string
-	fullSyncs   []time.Time
+	fullSyncs   []time.Time // since it last went for recentPast without one under way
+	syncingAt   time.Time
 	expiry      expiryBurst
 }
 
@@ -86,7 +86,9 @@ func (s *shard) recall() {
 	}
 	s.usualHits.seed(100 * hits / lookups)
 	in := s.Primary().Before
-	if uptime := in.Num(model.UptimeSeconds); uptime >= settledSeconds {
+	// After CONFIG RESETSTAT, which counts itself, the counters are younger than the uptime by an unknown time.
+	if uptime := in.Num(model.UptimeSeconds); uptime >= settledSeconds && in.CallsOf("config|resetstat") == 0 {
+		s.usualMisses.seed((lookups - hits) / uptime)
 		// The primary's commands, and the reads that its replicas served.
 		replicaLookups := model.OrZero(lookups - in.Num(model.KeyspaceHits) - in.Num(model.KeyspaceMisses))
 		s.usualOps.seed((in.Num(model.TotalCommands) + replicaLookups) / uptime)
@@ -132,9 +134,10 @@ func (s *shard) replyBytes() float64 {
 }
 
 const (
-	maxLogged  = 256
-	logLife    = time.Minute
-	recentPast = 10 * time.Minute
+	maxLogged    = 256
+	maxFullSyncs = 100
+	logLife      = time.Minute
+	recentPast   = 10 * time.Minute
 )
 
 // remember files what a round reports only once.
@@ -146,7 +149,7 @@ func (r *round) remember() {
 	}
 	for _, e := range r.Events {
 		if s := r.byName[e.Shard]; s != nil && e.Kind == model.FullSync {
-			s.fullSyncs = append(s.fullSyncs, e.Time)
+			s.fullSyncs, s.syncingAt = append(s.fullSyncs[max(0, len(s.fullSyncs)-maxFullSyncs):], e.Time), r.Time
 		}
 	}
 	for i := range r.shards {
@@ -154,7 +157,12 @@ func (r *round) remember() {
 		for len(s.log) > maxLogged || len(s.log) > 0 && r.Time.Sub(s.log[0].Seen) > logLife {
 			s.log = s.log[1:]
 		}
-		s.fullSyncs = slices.DeleteFunc(s.fullSyncs, func(at time.Time) bool { return r.Time.Sub(at) > recentPast })
+		// One sync of a large node can take longer than recentPast.
+		if len(s.fullSyncs) > 0 && s.nodesWhere(s.syncs) != nil {
+			s.syncingAt = r.Time
+		} else if r.Time.Sub(s.syncingAt) > recentPast {
+			s.fullSyncs = nil
+		}
 		if id := s.Primary().ID; id != s.primary {
 			s.failoverAt, s.oldPrimary, s.primary = r.Time, s.primary, id
 		}

@@ -39,7 +39,7 @@ func partialView(r *round) *finding {
 	return &finding{severity: model.Notice, explainWith: func(v *verdict) {
 		v.rule("a cluster with more nodes than can be found without CLUSTER NODES")
 		v.add("This is part of a cluster that does not answer CLUSTER NODES: {} cannot be seen", model.Plural(unlisted, "more node"))
-		v.advise("Grant +cluster|nodes, or give an address in each shard.")
+		v.advise("Grant +cluster|nodes and start shardtop again, or give an address in each shard.")
 		v.cannotSee("Slots, and so which shard has more than its share.")
 	}}
 }

@@ -44,6 +44,12 @@ func noReplica(s *shard) *finding {
 	return f
 }
 
+// syncs says that a replica is taking a full copy, or is attached and waits for its primary to begin one.
+func (s *shard) syncs(n *model.Node) bool {
+	link, attached := s.Primary().Downstream(n)
+	return n.State == model.StateSyncing || n.State == model.StateLoading || s.Primary().Answering() && attached && link.State != "online"
+}
+
 func replicaLink(s *shard) *finding {
 	// Each replica may need one full sync, and one of them a second try.
 	looping := len(s.fullSyncs) > len(s.Replicas())+1
@@ -57,7 +63,7 @@ func replicaLink(s *shard) *finding {
 		nodes = []*model.Node{s.Primary()}
 	}
 	n, syncs := nodes[0], len(s.fullSyncs)
-	syncing := n.State == model.StateSyncing || n.State == model.StateLoading
+	syncing := s.syncs(n)
 	f := s.warning(n, float64(syncs))
 	f.nodes, f.follows = nodes, []string{SlotsUnserved, NodeDown, NodeStalled, BusyScript}
 	if looping {
@@ -66,7 +72,7 @@ func replicaLink(s *shard) *finding {
 		f.variant, f.severity = "sync", model.Notice
 	}
 	f.explainWith = func(v *verdict) {
-		v.rule("a replica's link down for %s, or more full syncs in ten minutes than its replicas need", holdSeconds)
+		v.rule("a replica's link down for %s, or more full syncs than its replicas need without ten minutes' rest", holdSeconds)
 		switch {
 		case looping:
 			v.add("{} is in a resync loop: {} full syncs in {}", s.Name, syncs, s.round.elapsed(s.fullSyncs[0]))
@@ -96,7 +102,8 @@ func replicaLag(s *shard) *finding {
 		return nil
 	}
 	f := s.warning(n, lag, model.LagSeconds, model.LagBytes)
-	if !n.Lag.AtLeast {
+	exact := !n.Lag.AtLeast && !n.Lag.Estimated
+	if exact {
 		f.hold = 0 // it was seen to last
 	}
 	f.criticalIf(lag >= farBehind*s.limit(lagSeconds) && len(s.Replicas()) == 1)
@@ -104,7 +111,7 @@ func replicaLag(s *shard) *finding {
 	f.explainWith = func(v *verdict) {
 		v.rule("a replica that lacks writes from %s ago", lagSeconds)
 		about := ""
-		if n.Lag.AtLeast {
+		if !exact {
 			about = "about "
 		}
 		behind, backlog := n.Values[model.LagBytes], s.Primary().Info.Num(model.BacklogBytes)

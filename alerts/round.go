@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -32,6 +33,7 @@ type shard struct {
 	*memory
 	round    *round
 	slots    float64
+	weight   float64 // its due share of the load against its peers, or 0 if it has none
 	measures [numMeasures]float64
 	open     bool // the rule in hand has an open alert here
 }
@@ -73,6 +75,9 @@ func (j *Judge) newRound(m *model.Moment) *round {
 			j.memories[s.Name] = s.memory
 		}
 		s.slots = float64(s.Slots.Count())
+		if s.weight = s.slots; m.Mode != model.Cluster && s.Primary().Info.Mode() == model.Cluster {
+			s.weight = 1 // the cluster hides its slots
+		}
 		r.ownedSlots += int(s.slots)
 		r.byName[s.Name] = s
 		r.streaming = r.streaming || m.Mode == model.Cluster && streamsSlots(s.Primary())
@@ -87,11 +92,34 @@ func (j *Judge) newRound(m *model.Moment) *round {
 	r.remember()
 	r.orphan, r.bereaved = r.replacedPrimary()
 	r.quiet = r.fallen(demand, func(s *shard) *usual { return &s.usualOps })
-	if s := r.bereaved; s != nil && r.quiet == nil && s.measures[demand] < r.Median[model.Ops]/2 {
-		r.quiet = s // its clients have not found the new primary yet
-	}
-	r.emptied = r.fallen(keys, func(s *shard) *usual { return &s.usualKeys })
+	// Its clients may not have found a new primary yet, or some of its load may be on a node that is not seen.
+	r.quiet = cmp.Or(r.quiet, r.excused(model.Ops, func(s *shard) bool { return s == r.bereaved || s.Partial }))
+	r.emptied = cmp.Or(r.fallen(keys, func(s *shard) *usual { return &s.usualKeys }), r.excused(model.Keys, (*shard).restarted))
 	return r
+}
+
+// excused is fallen without a past: it returns the one shard that is well below the median for a reason, if there is one.
+func (r *round) excused(m model.Metric, reason func(*shard) bool) (low *shard) {
+	for i := range r.shards {
+		if s := &r.shards[i]; s.Values[m] < r.Median[m]*2/3 && reason(s) {
+			if low != nil {
+				return nil
+			}
+			low = s
+		}
+	}
+	return low
+}
+
+// restarted says that the shard's primary has been up for far less long than every other.
+func (s *shard) restarted() bool {
+	uptime := func(s *model.Shard) float64 { return s.Primary().Info.Num(model.UptimeSeconds) }
+	for i := range s.round.Shards {
+		if other := &s.round.Shards[i]; other != s.Shard && uptime(other) < 2*uptime(s.Shard) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *shard) measure() {
@@ -118,7 +146,7 @@ func (s *shard) compared(m measure) bool {
 	case replicas:
 		fallen = nil
 	}
-	return s.round.Mode == model.Cluster && s.slots > 0 && model.Known(s.measures[m]) && s != fallen
+	return s.weight > 0 && model.Known(s.measures[m]) && s != fallen
 }
 
 // fallen returns the one shard that is at under half its usual while no other is, if there is one. It is no measure
@@ -146,13 +174,13 @@ func (s *shard) peers(m measure) (raw, perSlot float64) {
 	if sorted.raw == nil {
 		for i := range s.round.shards {
 			if o := &s.round.shards[i]; o.compared(m) {
-				sorted.raw, sorted.perSlot = append(sorted.raw, o.measures[m]), append(sorted.perSlot, o.measures[m]/o.slots)
+				sorted.raw, sorted.perSlot = append(sorted.raw, o.measures[m]), append(sorted.perSlot, o.measures[m]/o.weight)
 			}
 		}
 		slices.Sort(sorted.raw)
 		slices.Sort(sorted.perSlot)
 	}
-	return medianWithout(sorted.raw, s.measures[m]), medianWithout(sorted.perSlot, s.measures[m]/s.slots)
+	return medianWithout(sorted.raw, s.measures[m]), medianWithout(sorted.perSlot, s.measures[m]/s.weight)
 }
 
 func (s *shard) peer(m measure) float64 {
@@ -178,7 +206,7 @@ func (s *shard) skewed(m measure, ratio, floor float64) bool {
 		return false
 	}
 	raw, perSlot := s.peers(m)
-	return s.exceeds(s.measures[m], raw, ratio, floor) && s.exceeds(s.measures[m]/s.slots, perSlot, ratio, 0)
+	return s.exceeds(s.measures[m], raw, ratio, floor) && s.exceeds(s.measures[m]/s.weight, perSlot, ratio, 0)
 }
 
 // An open alert stays open down to this share of what opened it, or this many points below a percentage.

@@ -1,7 +1,6 @@
 package alerts
 
 import (
-	"cmp"
 	"net"
 	"slices"
 	"strings"
@@ -198,15 +197,9 @@ func (v *verdict) suspectClient(use clientUse) {
 			say("{}, {} of the node's {}", use.unit.Format(amount), percentOf(share, 1), use.noun))
 	case p.Unavailable != "":
 		v.cannotSee("The clients ({}): {} lists them.", p.Unavailable, v.cli("CLIENT LIST"))
-	case len(p.Clients) > 0 && !model.Known(use.weight(p.Clients[0])) && lacksClientTotals(v.node):
+	case len(p.Clients) > 0 && !model.Known(use.weight(p.Clients[0])) && v.node.Info.Major() < 8:
 		v.cannotSee("The client: this server keeps no totals per client, as Valkey 8 and Redis 8 do.")
 	}
-}
-
-func lacksClientTotals(n *model.Node) bool {
-	version := cmp.Or(n.Info.Text(model.ValkeyVersion), n.Info.Text(model.RedisVersion))
-	major, _, _ := strings.Cut(version, ".")
-	return len(major) == 1 && major < "8"
 }
 
 // suspectCaller names the client whose connections were last seen running a command.

@@ -3,7 +3,6 @@ package collect
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/valkey-io/valkey-go"
@@ -127,8 +126,7 @@ func describes(entry []valkey.ValkeyMessage, v verb) bool {
 
 // keyRule lets a user read about every key. Before 7.0 there is no rule for reading alone.
 func keyRule(in model.Info) string {
-	major, _, _ := strings.Cut(in.Text(model.RedisVersion), ".")
-	if n, _ := strconv.Atoi(major); n < 7 && in.Text(model.ValkeyVersion) == "" {
+	if in.Major() < 7 {
 		return "~*"
 	}
 	return "%R~*"

@@ -58,13 +58,6 @@ type Collector struct {
 	interval time.Duration
 }
 
-// A clock gives wall time that runs on from the start without steps, in the microseconds that a recording keeps.
-type clock struct{ start time.Time }
-
-func (c clock) now() time.Time {
-	return time.UnixMicro(c.start.UnixMicro() + time.Since(c.start).Microseconds()).UTC()
-}
-
 // New returns a Collector that has not connected yet.
 func New(o Options) *Collector {
 	return &Collector{
@@ -147,7 +140,7 @@ func (c *Collector) startPoller(ctx context.Context, p *peer) {
 	ctx, p.stop = context.WithCancel(ctx)
 	p.orders, p.topics = make(chan order, 1), make(chan model.Request, 8)
 	p.poller = &poller{
-		session: session{endpoint: p.endpoint, dialer: &c.dialer}, clock: c.clock, catalog: &c.catalog,
+		session: session{endpoint: p.endpoint, dialer: &c.dialer}, clock: &c.clock, catalog: &c.catalog,
 		isSeed:  slices.Contains(c.dialer.Seeds, p.addr),
 		cursors: map[model.LogKind]*cursor{},
 	}

@@ -3,9 +3,11 @@ package collect
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -311,5 +313,38 @@ func TestSlowNodeIsProbedToo(t *testing.T) {
 	})
 	if err != nil || !probed {
 		t.Errorf("probed: %v, error: %v", probed, err)
+	}
+}
+
+func TestAValueThatAScriptReturnsAsAnErrorIsNotKept(t *testing.T) {
+	t.Parallel()
+	node := labtest.Start(t, lab.Shape{Standalone: true}).Shards[0].Primary
+	w := watchAt(t, node.Addr)
+	w.allUp(1)
+	for _, code := range []string{"tok_secret1", "tok_secret2", "LOCKED"} {
+		if _, err := node.Do("EVAL", "return redis.error_reply(ARGV[1]..' is in use')", "0", code); err == nil {
+			t.Fatal("the script did not fail")
+		}
+	}
+	w.until("the errors", func(m *model.Moment) bool {
+		info := m.Shards[0].Primary().Info.String()
+		if strings.Contains(info, "secret") {
+			t.Fatal(info)
+		}
+		return strings.Contains(info, "errorstat_LOCKED:count=1\r\n") && strings.Contains(info, "errorstat_(other):count=2\r\n")
+	})
+}
+
+func TestOurOwnNetworkIsNotBlamedOnTheNodes(t *testing.T) {
+	var d dialer
+	for want, causes := range map[model.Fault][]error{
+		model.NoRoute:   {syscall.ENETUNREACH, &net.DNSError{IsTimeout: true}},
+		model.NoContact: {syscall.EHOSTUNREACH, &net.DNSError{IsNotFound: true}},
+	} {
+		for _, cause := range causes {
+			if got := d.diagnose(&net.OpError{Op: "dial", Err: cause}); got.fault != want {
+				t.Errorf("%#v gives %v: %s", cause, got.fault, got.reason)
+			}
+		}
 	}
 }

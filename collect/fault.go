@@ -107,7 +107,7 @@ func (d *dialer) diagnoseNetwork(err error) failure {
 		cause = next
 	}
 	op, _ := errors.AsType[*net.OpError](err)
-	_, unresolved := errors.AsType[*net.DNSError](err)
+	lookup, unresolved := errors.AsType[*net.DNSError](err)
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	atProxy := op != nil && strings.HasPrefix(op.Op, "socks")
 	// The library has no types for what a proxy replies.
@@ -123,6 +123,10 @@ func (d *dialer) diagnoseNetwork(err error) failure {
 		return failure{fault: model.NoContact, reason: "cannot be reached by the proxy", advice: checkAddress + ", and that the proxy speaks SOCKS5"}
 	case atProxy:
 		return failure{fault: model.NoRoute, reason: "is behind a proxy that fails: " + cause.Error(), advice: "check that --proxy speaks SOCKS5, and its user and password"}
+	case unresolved && lookup.Temporary():
+		return failure{fault: model.NoRoute, reason: "has a host name for which DNS gives no answer", advice: "check its spelling, and this machine's network"}
+	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.ENETDOWN):
+		return failure{fault: model.NoRoute, reason: "is on a network to which this machine has no route", advice: "check this machine's network or VPN"}
 	case unresolved:
 		return failure{fault: model.NoContact, reason: "has a host name that does not resolve", advice: "check its spelling"}
 	case errors.Is(err, syscall.ECONNREFUSED):

@@ -13,7 +13,7 @@ import (
 type poller struct {
 	session
 	turn    sync.Mutex // held for each use of the session
-	clock   clock
+	clock   *clock
 	catalog *catalog
 	isSeed  bool // the address may be a load balancer, which leads to another node after each redial
 
@@ -115,7 +115,7 @@ func (p *poller) attempt(ctx context.Context, o order) (out outcome, err error) 
 	} else if err != nil {
 		return out, err
 	}
-	out.Info = parseLike(text, &p.layouts.info)
+	out.Info = parseLike(foldErrorCodes(text), &p.layouts.info)
 	if p.sentinel = out.Info.Mode() == model.Sentinel; p.sentinel {
 		return p.askSentinel(order{wantView: true})
 	}

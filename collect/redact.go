@@ -68,3 +68,31 @@ func fullLength(word string) int {
 	more, _ := strconv.Atoi(m[1])
 	return len(word) - len(m[0]) + more
 }
+
+// foldErrorCodes sums the errors in an INFO reply whose code is not one word in capitals. A server files an error
+// under its first word, and in an error that a script returns, that may be a value.
+func foldErrorCodes(info string) string {
+	const prefix, count = "errorstat_", ":count="
+	start := strings.Index(info, "\n"+prefix) + 1
+	if start == 0 {
+		return info
+	}
+	var kept strings.Builder
+	end, folded := start, uint64(0)
+	for line := range strings.Lines(info[start:]) {
+		at := strings.LastIndex(line, count)
+		if !strings.HasPrefix(line, prefix) || at < len(prefix) {
+			break
+		}
+		if end += len(line); strings.Trim(line[len(prefix):at], "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "" {
+			kept.WriteString(line)
+		} else {
+			n, _ := strconv.ParseUint(strings.TrimSpace(line[at+len(count):]), 10, 63)
+			folded += n
+		}
+	}
+	if kept.Len() == end-start {
+		return info
+	}
+	return fmt.Sprint(info[:start], kept.String(), prefix, "(other)", count, folded, "\r\n", info[end:])
+}

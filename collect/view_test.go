@@ -90,3 +90,14 @@ func FuzzView(f *testing.F) {
 		}
 	})
 }
+
+func TestSlotsOfNodesWithoutAnAddressAreUnserved(t *testing.T) {
+	f := &model.Frame{Roster: &model.Roster{Serial: 1, Mode: model.Cluster, Members: parseView(views["nodes without an address stay apart"].text, "").members}}
+	f.Samples = []model.Sample{{Node: "a", Info: model.ParseInfo("role:master", nil)}}
+	for i := range f.Roster.Members[1:] {
+		f.Samples = append(f.Samples, unrouted(&f.Roster.Members[1+i], f.Time))
+	}
+	if m := new(model.Deriver).Derive(f); len(m.Shards) != 3 || m.UnservedSlots() != 11_384 {
+		t.Errorf("%d shards, and %d slots unserved", len(m.Shards), m.UnservedSlots())
+	}
+}

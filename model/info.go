@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"net"
@@ -83,6 +84,13 @@ func (in Info) Server() string {
 		return ""
 	}
 	return in.Layout.server
+}
+
+// Major is the first number of the product's version, or 0.
+func (in Info) Major() int {
+	major, _, _ := strings.Cut(cmp.Or(in.Text(ValkeyVersion), in.Text(RedisVersion)), ".")
+	n, _ := strconv.Atoi(major)
+	return n
 }
 
 // Mode is the mode in which the server runs, or "".

@@ -111,6 +111,9 @@ master_last_io_seconds_ago:-1`)
 	if in.Text(MasterLinkStatus) != "down" || in.Text(RoleName) != "active-replica" || in.Role() != Replica {
 		t.Errorf("link %q, role %q", in.Text(MasterLinkStatus), in.Role())
 	}
+	if numbered := parse("master_link_status:up\nmaster_1_link_status:down"); numbered.Text(MasterLinkStatus) != "down" {
+		t.Error("a dead second link is hidden")
+	}
 }
 
 func TestValkeyIdentity(t *testing.T) {

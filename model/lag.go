@@ -63,6 +63,9 @@ func (t *Trail) behind(offset float64, asked time.Time) (seconds, bytes float64,
 	if offset >= steps[len(steps)-1].Offset {
 		return 0, 0, Lag{}
 	}
+	if seconds, bytes, ok := t.between(offset, asked); ok {
+		return seconds, bytes, Lag{LikelySeconds: seconds, Estimated: true}
+	}
 	for len(steps) > 0 && steps[len(steps)-1].By.After(asked) {
 		steps = steps[:len(steps)-1]
 	}
@@ -81,6 +84,20 @@ func (t *Trail) behind(offset float64, asked time.Time) (seconds, bytes float64,
 	}
 	lag.AtLeast = missed == 0 && lag.LikelySeconds >= 1
 	return seconds, bytes, lag
+}
+
+// between estimates a lag that falls within one interval of a slow poll. A few bytes may be one write, made just as
+// the two nodes were asked, and are left out.
+func (t *Trail) between(offset float64, asked time.Time) (seconds, bytes float64, ok bool) {
+	const leastGapSeconds, leastBytes = 2.5, 64 << 10
+	if len(t.Steps) < 2 {
+		return 0, 0, false
+	}
+	from, to := t.Steps[len(t.Steps)-2], t.Steps[len(t.Steps)-1]
+	gap := to.By.Sub(from.By).Seconds()
+	rate := (to.Offset - from.Offset) / gap
+	bytes = to.Offset - offset - rate*max(0, to.By.Sub(asked).Seconds())
+	return bytes / rate, bytes, gap >= leastGapSeconds && offset >= from.Offset && bytes >= max(leastBytes, rate)
 }
 
 // measureLag sets the lag of each replica in a shard.

@@ -140,6 +140,9 @@ func (l *learner) line(line string) {
 	}
 	v := l.value(rest)
 	// Where a field repeats, as with several primaries, the first stands, unless a later link is down.
+	if rest == "down" && strings.HasPrefix(name, "master_") && strings.HasSuffix(name, "_link_status") {
+		name = MasterLinkStatus.String() // KeyDB numbers the later ones
+	}
 	if f, ok := fieldsByName[name]; ok && (l.fields[f] == value{} || f == MasterLinkStatus && rest == "down") {
 		l.fields[f] = v.clone()
 	}

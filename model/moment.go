@@ -135,7 +135,7 @@ func (n *Node) Cell(m Metric) string {
 	switch v := n.Values[m]; {
 	case m == LagSeconds && n.Lag.AtLeast:
 		return ">" + Seconds.Format(math.Round(v))
-	case m == CPUPercent && n.CPUInflated && Known(v):
+	case m == LagSeconds && n.Lag.Estimated, m == CPUPercent && n.CPUInflated && Known(v):
 		return "~" + m.Cell(v)
 	default:
 		return m.Cell(v)
@@ -147,6 +147,7 @@ type Lag struct {
 	AtLeast bool // it is behind every offset that was seen, so the figure is a lower bound
 	// LikelySeconds is LagSeconds or, when that is a lower bound, the missing bytes over the rate of writes.
 	LikelySeconds float64
+	Estimated     bool // polls are too far apart to show it, and writes are taken to have been even between two
 	Reported      bool // the replica is silent, and this is its primary's word
 }
 

@@ -129,7 +129,8 @@ func (s span) cpu(v *Values) (inflated bool) {
 	if !Known(s.now.Num(CPUSysMainThread)) {
 		engine = v[ProcessCPUPercent]
 	}
-	if s.now.Num(IOThreadsActive) > 0 || s.before.Num(IOThreadsActive) > 0 {
+	spins := s.now.Text(ValkeyVersion) != "" || s.now.Major() < 8 // Redis 8 sleeps instead
+	if spins && (s.now.Num(IOThreadsActive) > 0 || s.before.Num(IOThreadsActive) > 0) {
 		active := share(s.delta(ActiveTimeMainThread))
 		if inflated = !Known(active); !inflated {
 			engine = active
