@@ -1,9 +1,9 @@
 package collect
 
 import (
-	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardtop/shardtop/internal/lab"
 	"github.com/shardtop/shardtop/internal/lab/labtest"
@@ -99,15 +99,8 @@ func TestAddressThatLeadsToAnotherMember(t *testing.T) {
 
 func TestNodeThatIsLoadingAtTheStartLeadsToItsCluster(t *testing.T) {
 	t.Parallel()
-	l := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{"key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}})
-	shard := l.Shards[0]
-	for i := range 200 {
-		labtest.Do(t, shard.Primary, "SET", shard.Key(strconv.Itoa(i)), strings.Repeat("x", 1024))
-	}
-	labtest.Do(t, shard.Primary, "SAVE")
-	if err := shard.Primary.Restart(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	l := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{labtest.SlowLoading}})
+	labtest.RestartLoading(t, l.Shards[0], time.Second)
 	if m := watchAt(t, l.Addr()).allUp(2); m.Mode != model.Cluster {
 		t.Errorf("the mode is %s", m.Mode)
 	}

@@ -68,6 +68,8 @@ func TestScanWalksEveryDatabaseOfAReplicaAndLeavesNoTrace(t *testing.T) {
 	populate(t, primary, 0, 2000, "SET", "session:#", "value", "EX", "9000")
 	populate(t, primary, 3, 500, "HSET", "user:#:cart", "f", "v")
 	populate(t, primary, 3, 1, "SETRANGE", "big\xff", "300000", "x")
+	// A server marks no key as used while it has a child, such as the one that fed the replica.
+	labtest.Eventually(t, "the sync's child has ended", func() bool { return labtest.Info(t, primary)["rdb_bgsave_in_progress"] == "0" })
 	// Both were old when the replica got them, but one has since been read on the primary alone.
 	const restore = `local dump = redis.call('DUMP', 'session:1')
 		for i = 1, 40 do

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,11 +89,11 @@ func TestTroubledFirstAddress(t *testing.T) {
 	for name, c := range map[string]struct {
 		shown   string
 		blind   bool // it hides the other nodes
-		trouble func(*testing.T, *lab.Node) (repair func())
+		trouble func(*testing.T, *lab.Shard) (repair func())
 	}{
-		"frozen": {"stalled", true, func(_ *testing.T, n *lab.Node) func() {
-			n.Freeze()
-			return n.Thaw
+		"frozen": {"stalled", true, func(_ *testing.T, s *lab.Shard) func() {
+			s.Primary.Freeze()
+			return s.Primary.Thaw
 		}},
 		"in a script": {"busy", true, runScript},
 		"full":        {"maxclients", true, fillClients},
@@ -101,10 +101,8 @@ func TestTroubledFirstAddress(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			n := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{
-				"lua-time-limit 10", "cluster-node-timeout 60000", "key-load-delay 10000", "loading-process-events-interval-bytes 1024",
-			}}).Shards[0].Primary
-			repair := c.trouble(t, n)
+			shard := labtest.Start(t, lab.Shape{Shards: 2, Config: []string{"lua-time-limit 10", "cluster-node-timeout 60000", labtest.SlowLoading}}).Shards[0]
+			n, repair := shard.Primary, c.trouble(t, shard)
 			w := watch(t, n.Addr)
 			stdout, stderr, code := finish(t, n.Addr, "--for", "3s")
 			if code != 0 || !strings.Contains(stdout, c.shown) || c.blind && !strings.Contains(stdout, "address of another") {
@@ -119,7 +117,8 @@ func TestTroubledFirstAddress(t *testing.T) {
 	}
 }
 
-func runScript(t *testing.T, n *lab.Node) func() {
+func runScript(t *testing.T, s *lab.Shard) func() {
+	n := s.Primary
 	n.Run(lab.Load{Name: "report", Rate: 100, Count: 1, Command: lab.Repeat("EVAL", "for i = 1, 2e10 do end", "0")})
 	labtest.Eventually(t, "the node is busy", func() bool {
 		_, err := n.Info("server")
@@ -128,27 +127,18 @@ func runScript(t *testing.T, n *lab.Node) func() {
 	return func() { labtest.Do(t, n, "SCRIPT", "KILL") }
 }
 
-func fillClients(t *testing.T, n *lab.Node) func() {
+func fillClients(t *testing.T, s *lab.Shard) func() {
+	n := s.Primary
 	labtest.Do(t, n, "CONFIG", "SET", "maxclients", "1")
 	return func() { labtest.Do(t, n, "CONFIG", "SET", "maxclients", "100") }
 }
 
-func loadSlowly(t *testing.T, n *lab.Node) func() {
-	labtest.Do(t, n, "CONFIG", "SET", "rdbcompression", "no")
-	for i := range 3000 {
-		labtest.Do(t, n, "SET", fmt.Sprint("{b}", i), strings.Repeat("x", 1024)) // the first shard's slot
-	}
-	labtest.Do(t, n, "SAVE")
-	restart := func() {
-		if err := n.Restart(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-	}
-	restart()
+func loadSlowly(t *testing.T, s *lab.Shard) func() {
+	labtest.RestartLoading(t, s, 20*time.Second)
 	return func() {
-		if err := os.Remove(filepath.Join(n.Dir, "dump.rdb")); err != nil {
+		files, _ := filepath.Glob(filepath.Join(s.Primary.Dir, "appendonly*")) // a folder since 7.0
+		if err := errors.Join(os.RemoveAll(files[0]), s.Primary.Restart(t.Context())); err != nil {
 			t.Fatal(err)
 		}
-		restart()
 	}
 }

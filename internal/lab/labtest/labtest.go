@@ -4,7 +4,9 @@ package labtest
 
 import (
 	"errors"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/shardtop/shardtop/internal/lab"
 )
@@ -54,6 +56,20 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		return errors.New("still waiting until " + what)
 	})
 	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// SlowLoading is the config that RestartLoading needs. A server answers now and then while it replays an append-only
+// file; before 7.0 it cannot be made to do so in a small snapshot.
+const SlowLoading = "appendonly yes\nappendfsync no\nkey-load-delay 50"
+
+// RestartLoading restarts a shard's primary with so many writes to replay that it loads for at least a time.
+func RestartLoading(t testing.TB, s *lab.Shard, atLeast time.Duration) {
+	t.Helper()
+	writes := strconv.FormatInt(atLeast.Microseconds()/50, 10)
+	Do(t, s.Primary, "EVAL", "for i = 1, ARGV[1] do redis.call('INCR', KEYS[1]) end return 1", "1", s.Key("count"), writes)
+	if err := s.Primary.Restart(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 }
