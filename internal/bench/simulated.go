@@ -22,6 +22,7 @@ const simulatedShards = 334 // of three nodes, as the real ones are
 // A simulation is a cluster of listeners. Each repeats what one real node has just said, under a name of its own.
 type simulation struct {
 	nodes []*mirror
+	began time.Time
 
 	mu         sync.Mutex
 	longestGap time.Duration // between two polls of one node
@@ -73,7 +74,7 @@ func simulate(ctx context.Context, c *cluster) (*simulation, error) {
 		context.AfterFunc(ctx, func() { conn.Close() })
 		sources[n] = &source{conn: conn, reader: bufio.NewReader(conn), runID: info["run_id"], replies: map[string]cached{}}
 	}
-	s := &simulation{}
+	s := &simulation{began: time.Now()}
 	for shard := range simulatedShards {
 		originals := c.Shards[shard%len(c.Shards)].Nodes()
 		first := len(s.nodes)
@@ -141,7 +142,7 @@ func (s *simulation) rewrite(m *mirror, request []byte, body string) string {
 			"cluster_known_nodes:%d\r\ncluster_size:%d\r\ncluster_current_epoch:%[2]d\r\ncluster_my_epoch:%d", len(s.nodes), simulatedShards, m.shard+1))
 	case strings.Contains(body, "total_commands_processed:"):
 		s.mu.Lock()
-		if !m.lastPoll.IsZero() {
+		if !m.lastPoll.IsZero() && time.Since(s.began) > warmUp { // the second round waits a whole interval after a long first
 			s.longestGap = max(s.longestGap, time.Since(m.lastPoll))
 		}
 		m.lastPoll = time.Now()
