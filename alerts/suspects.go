@@ -197,7 +197,7 @@ func (v *verdict) suspectClient(use clientUse) {
 			say("{}, {} of the node's {}", use.unit.Format(amount), percentOf(share, 1), use.noun))
 	case p.Unavailable != "":
 		v.cannotSee("The clients ({}): {} lists them.", p.Unavailable, v.cli("CLIENT LIST"))
-	case len(p.Clients) > 0 && !model.Known(use.weight(p.Clients[0])) && v.node.Info.Major() < 8:
+	case len(p.Clients) > 0 && !model.Known(use.weight(p.Clients[0])) && v.node.Info.OlderThan(8, 0):
 		v.cannotSee("The client: this server keeps no totals per client, as Valkey 8 and Redis 8 do.")
 	}
 }

@@ -126,7 +126,7 @@ func describes(entry []valkey.ValkeyMessage, v verb) bool {
 
 // keyRule lets a user read about every key. Before 7.0 there is no rule for reading alone.
 func keyRule(in model.Info) string {
-	if in.Major() < 7 {
+	if in.OlderThan(7, 0) {
 		return "~*"
 	}
 	return "%R~*"

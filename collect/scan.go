@@ -87,12 +87,7 @@ func (s *shardScan) recount() {
 
 // keyOverhead is lower on servers that keep a key's name in its object: Valkey since 8.1, and Redis since 8.2.
 func keyOverhead(in model.Info) float64 {
-	since := func(field model.Field, least ...int) bool {
-		var major, minor int
-		_, _ = fmt.Sscanf(in.Text(field), "%d.%d", &major, &minor) // no version is an old one
-		return slices.Compare([]int{major, minor}, least) >= 0
-	}
-	if since(model.ValkeyVersion, 8, 1) || since(model.RedisVersion, 8, 2) {
+	if !in.OlderThan(8, 2) || in.IsValkey() && !in.OlderThan(8, 1) {
 		return 16
 	}
 	return 48

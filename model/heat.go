@@ -139,8 +139,8 @@ func slotHeat(n *Node, hunt *Hunt) (found []Heat) {
 	const hotShare = 0.1
 	p := n.Probe(TopicSlots)
 	for _, s := range p.Slots {
-		share, keys := max(OrZero(s.CPUShare), OrZero(s.OutShare)), s.SampleKeys
-		if len(keys) == 0 || share < hotShare || hunt.MayExplain(n, s) {
+		keys := s.SampleKeys
+		if len(keys) == 0 || s.share() < hotShare || hunt.MayExplain(n, s) {
 			continue
 		}
 		basis, detail := Observed, shares(s.CPUShare, s.OutShare)
@@ -158,11 +158,13 @@ func slotHeat(n *Node, hunt *Hunt) (found []Heat) {
 	return found
 }
 
+func (s SlotLoad) share() float64 { return max(OrZero(s.CPUShare), OrZero(s.OutShare)) }
+
 // MayExplain reports whether a slot's load may be only the hunt's own commands, which the server books to slots too.
 // It is not, if clients have sent more than a scan can have.
 func (h *Hunt) MayExplain(n *Node, s SlotLoad) bool {
-	probed, share := n.Probe(TopicSlots).Time, max(OrZero(s.CPUShare), OrZero(s.OutShare))
-	return h != nil && probed.After(h.Began) && probed.Sub(h.Time) < evidenceLife && share*OrZero(n.Values[Ops]) < s.Keys
+	probed := n.Probe(TopicSlots).Time
+	return h != nil && probed.After(h.Began) && probed.Sub(h.Time) < evidenceLife && s.share()*OrZero(n.Values[Ops]) < s.Keys
 }
 
 // loggedHeat finds the keys with several large replies in the last minute.

@@ -86,11 +86,16 @@ func (in Info) Server() string {
 	return in.Layout.server
 }
 
-// Major is the first number of the product's version, or 0.
-func (in Info) Major() int {
-	major, _, _ := strings.Cut(cmp.Or(in.Text(ValkeyVersion), in.Text(RedisVersion)), ".")
-	n, _ := strconv.Atoi(major)
-	return n
+// IsValkey tells Valkey from Redis, whose version it also gives.
+func (in Info) IsValkey() bool { return in.Text(ValkeyVersion) != "" }
+
+// OlderThan compares the product's own version with a release. No version is an old one.
+func (in Info) OlderThan(major, minor int) bool {
+	first, rest, _ := strings.Cut(cmp.Or(in.Text(ValkeyVersion), in.Text(RedisVersion)), ".")
+	second, _, _ := strings.Cut(rest, ".")
+	ownMajor, _ := strconv.Atoi(first)
+	ownMinor, _ := strconv.Atoi(second)
+	return cmp.Or(ownMajor-major, ownMinor-minor) < 0
 }
 
 // Mode is the mode in which the server runs, or "".

@@ -116,6 +116,17 @@ master_last_io_seconds_ago:-1`)
 	}
 }
 
+func TestVersionsCompareAsNumbers(t *testing.T) {
+	for text, older := range map[string]bool{
+		"redis_version:8.1.9": true, "redis_version:8.2.0": false, "redis_version:8.10.0": false, "redis_version:10.0.0": false,
+		"redis_version:7.2.4\nvalkey_version:9.1.0": false, "role:master": true,
+	} {
+		if parse(text).OlderThan(8, 2) != older {
+			t.Errorf("%q: older than 8.2 is %v", text, !older)
+		}
+	}
+}
+
 func TestValkeyIdentity(t *testing.T) {
 	in := parse("redis_version:7.2.4\nserver_name:valkey\nvalkey_version:9.1.0\nserver_mode:sentinel")
 	if in.Server() != "valkey 9.1.0" || in.Mode() != Sentinel {

@@ -129,7 +129,7 @@ func (s span) cpu(v *Values) (inflated bool) {
 	if !Known(s.now.Num(CPUSysMainThread)) {
 		engine = v[ProcessCPUPercent]
 	}
-	spins := s.now.Text(ValkeyVersion) != "" || s.now.Major() < 8 // Redis 8 sleeps instead
+	spins := s.now.IsValkey() || s.now.OlderThan(8, 0) // Redis 8 sleeps instead
 	if spins && (s.now.Num(IOThreadsActive) > 0 || s.before.Num(IOThreadsActive) > 0) {
 		active := share(s.delta(ActiveTimeMainThread))
 		if inflated = !Known(active); !inflated {
